@@ -1,0 +1,1 @@
+"""The mathematics in SymPy, and the code generated from it."""

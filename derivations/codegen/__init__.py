@@ -1,0 +1,1 @@
+"""Turns the derivations into source text."""

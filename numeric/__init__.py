@@ -1,0 +1,1 @@
+"""Numbers: generated kernels, rigorous enclosures and rounding bounds."""

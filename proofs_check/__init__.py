@@ -1,0 +1,1 @@
+"""Claims about the mathematics, and checks of other implementations."""
