@@ -1,0 +1,27 @@
+# Generated from derivations/network.py by `backproof generate`. Do not edit.
+"""One layer, forwards and backwards. Samples are columns, and D is dJ/dZ."""
+
+
+@njit(inline="always")
+def layer_logits(out, W, b, A, ones, gemm):
+    """Store Z."""
+    multiply(out, real(1), W, A, False, gemm)
+    multiply(out, real(1), b, ones, True, gemm)
+
+
+@njit(inline="always")
+def layer_weights(out, W, b, A, D, ones, gemm):
+    """Add dJ/dW."""
+    multiply(out, real(1), D, transposed(A), True, gemm)
+
+
+@njit(inline="always")
+def layer_biases(out, W, b, A, D, ones, gemm):
+    """Add dJ/db."""
+    multiply(out, real(1), D, transposed(ones), True, gemm)
+
+
+@njit(inline="always")
+def layer_inputs(out, W, b, D, ones, gemm):
+    """Store dJ/dA."""
+    multiply(out, real(1), transposed(W), D, False, gemm)

@@ -1,0 +1,59 @@
+"""The cache of compiled code saves time and never changes a result."""
+
+import os
+import subprocess
+import sys
+
+SMALL_KERNEL = '''
+from numeric.kernels.cache import load
+module = load("test", """
+from numba import njit
+@njit("int64(int64)", cache="__file__" in globals())
+def double(x):
+    return 2 * x
+""")
+print(module.double(21), "loaded" if module.double.stats.cache_hits else "compiled")
+'''
+
+
+def start(cache):
+    environment = {**os.environ, "BACKPROOF_CACHE_DIR": str(cache)}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    command = [sys.executable, "-c", SMALL_KERNEL]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def output(process):
+    return process.communicate()[0].split()
+
+
+def test_two_first_runs_at_once_then_damage(tmp_path):
+    assert [output(run)[0] for run in [start(tmp_path), start(tmp_path)]] == ["42", "42"]
+    output(start(tmp_path))  # either of the two may have discarded the other's unsealed files
+    assert output(start(tmp_path)) == ["42", "loaded"]
+
+    (source,), (code,) = tmp_path.rglob("*.py"), tmp_path.rglob("*.nbc")
+    source.write_text(source.read_text().replace("2 * x", "3 * x"))
+    damaged = bytearray(code.read_bytes())
+    damaged[200:300] = bytes(range(100))
+    code.write_bytes(damaged)
+    assert output(start(tmp_path)) == ["42", "compiled"]
+    assert output(start(tmp_path)) == ["42", "loaded"]
+
+
+def test_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    assert output(start(tmp_path / "file" / "cache")) == ["42", "compiled"]
+
+
+def test_built_in_objectives_load_no_sympy():
+    script = """
+import sys
+from numeric.kernels import loss_and_grad
+from numeric.objective import Objective
+assert "numba" not in sys.modules
+for objective in (None, Objective(hidden="tanh", output="softmax")):
+    loss_and_grad([[[0, 1]], [[0, 1], [1, 0]]], [[1]], [[1, 0]], 1, objective)
+assert "sympy" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,215 @@
+"""Values of the compiled loss and gradient, and what they accept."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from derivations.errors import InputError
+from numeric.kernels import apply_activation, loss_and_grad
+from numeric.objective import Objective
+from tests.support.plain_network import assert_follows, random_problem, softmax
+
+KNOWN = {
+    0: (
+        7.406969856065751,
+        "0.766138 0.979897 -0.027540 -0.035844 -0.024929 -0.053862 0.883417 0.568762 0.584668 "
+        "0.598139 0.459314 0.344618 0.256313 0.311885 0.478337 0.368920 0.259771 0.322331",
+    ),
+    4: (
+        19.473636522732416,
+        "0.766138 0.979897 0.372460 0.497489 0.641738 0.746138 0.883417 0.568762 0.584668 "
+        "0.598139 1.925980 1.944618 1.989647 2.178552 2.478337 2.502254 2.526437 2.722331",
+    ),
+}
+SOFTMAX = Objective(hidden="tanh", output="softmax")
+
+
+def assert_same(result, expected):
+    assert result[0] == expected[0]
+    for got, right in zip(result[1], expected[1], strict=True):
+        np.testing.assert_array_equal(got, right, strict=True)
+
+
+@pytest.mark.parametrize("lam", KNOWN)
+def test_known_values(lam):
+    numbers = np.arange(1, 19) / 10
+    thetas = [numbers[:6].reshape(2, 3, order="F"), numbers[6:].reshape(4, 3, order="F")]
+    J, grads = loss_and_grad(thetas, np.cos([[1, 2], [3, 4], [5, 6]]), np.eye(4)[[3, 1, 2]], lam)
+    assert abs(J / KNOWN[lam][0] - 1) <= 1e-14
+    flat = np.concatenate([grad.ravel(order="F") for grad in grads])
+    np.testing.assert_allclose(flat, np.array(KNOWN[lam][1].split(), float), rtol=0, atol=5e-7)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-12), (np.float32, 1e-5)])
+@pytest.mark.parametrize(
+    ("widths", "m"),
+    [
+        *(((k, 14 - k, k), 3 * k - 2) for k in range(1, 14)),  # every edge of every tile
+        ((1, 1), 1),
+        ((3,) * 12, 17),
+        ((33, 17, 5), 2999),  # several parts, of several blocks
+        ((130, 100, 97, 3), 1100),  # BLAS
+        ((700, 1), 2),
+    ],
+)
+def test_any_shape(widths, m, dtype, rtol):
+    thetas, X, Y = random_problem(widths, m)
+    result = loss_and_grad([theta.astype(dtype) for theta in thetas], X.astype(dtype), Y, 0.7)
+    assert type(result[0]) is float
+    assert {grad.dtype for grad in result[1]} == {np.dtype(dtype)}
+    assert_follows(result, thetas, X, Y, 0.7, rtol=rtol)
+
+
+def test_softmax():
+    problem = random_problem((5, 7, 4), 301)
+    assert_follows(
+        loss_and_grad(*problem, 2, SOFTMAX),
+        *problem,
+        2,
+        hidden=np.tanh,
+        output=softmax,
+        cost=lambda h, y: -y * np.log(h),
+    )
+
+
+def test_a_users_expressions():
+    problem = random_problem((3, 4, 2), 9)
+    objective = Objective(hidden="t/sqrt(1 + t**2) + sin(t)", loss="log(cosh(h - y))")
+    assert_follows(
+        loss_and_grad(*problem, 0.5, objective),
+        *problem,
+        0.5,
+        hidden=lambda t: t / np.sqrt(1 + t**2) + np.sin(t),
+        cost=lambda h, y: np.log(np.cosh(h - y)),
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("objective", "labels", "J", "deltas"),
+    [
+        (None, [0, 1], 1600, [1, -1]),
+        (None, [1, 0], 0, [0, 0]),
+        (SOFTMAX, [0, 1], 1600, [1, -1]),
+        (SOFTMAX, [1, 0], 0, [0, 0]),
+        (Objective(loss="squared"), [0, 1], 1, [0, 0]),
+    ],
+)
+def test_logits_of_800(objective, labels, J, deltas, dtype):
+    theta, X = np.array([[0, 800], [0, -800]], dtype), np.ones((1, 1), dtype)
+    expected = J, [np.array([deltas, deltas], dtype).T]
+    assert_same(loss_and_grad([theta], X, [labels], 0, objective), expected)
+
+
+def test_tails_keep_their_relative_accuracy():
+    J, (grad,) = loss_and_grad([[[0, 400]]], [[1]], [[1]])
+    np.testing.assert_allclose([J, *-grad[0]], np.exp(-400), rtol=1e-15)
+
+
+def test_apply_activation():
+    t = np.array([[-400, 0.5], [20, 800]]).T
+    values, slopes = apply_activation("tanh", t)
+    np.testing.assert_allclose(values, np.tanh(t), rtol=1e-15)
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(slopes, np.cosh(t) ** -2, rtol=2e-15)
+    assert np.isnan(apply_activation("relu", np.float32("nan"))).all()
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ndarray.tolist,
+        np.asfortranarray,
+        read_only,
+        lambda array: array.astype(np.int8),
+        lambda array: array.astype(">f8"),
+        lambda array: np.repeat(array, 2, axis=1)[:, ::2],
+    ],
+)
+def test_any_kind_of_array(convert):
+    thetas, X, Y = random_problem((3, 4, 2), 5)
+    thetas, X = [np.round(3 * theta) for theta in thetas], np.round(3 * X)
+    result = loss_and_grad(tuple(map(convert, thetas)), convert(X), convert(Y), np.int64(2))
+    assert_same(result, loss_and_grad(thetas, X, Y, 2.0))
+
+
+def test_inputs_and_earlier_results_are_left_alone():
+    thetas, X, Y = random_problem((3, 4, 2), 5)
+    first = loss_and_grad(thetas, X, Y, 1)
+    loss_and_grad(thetas, -X, Y, 1)
+    assert_same(first, loss_and_grad(*random_problem((3, 4, 2), 5), 1))
+    assert_same(first, loss_and_grad(thetas, X, Y, 1))
+
+
+def test_working_memory_does_not_grow_with_the_samples(monkeypatch):
+    monkeypatch.setenv("BACKPROOF_THREADS", "1")
+    peaks = []
+    for m in (8192, 81920):
+        problem = random_problem((8, 16, 2), m)
+        loss_and_grad(*problem)
+        tracemalloc.start()
+        loss_and_grad(*problem)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(("index", "name"), [(0, "thetas"), (1, "thetas"), (2, "X"), (3, "Y")])
+@pytest.mark.parametrize("objective", [None, Objective(hidden="relu", loss="squared")])
+def test_one_entry_that_is_not_finite(objective, index, name, value):
+    thetas, X, Y = random_problem((33, 17, 5), 2999)
+    [*thetas, X, Y][index][-1, -1] = value
+    with pytest.raises(InputError, match=name):
+        loss_and_grad(thetas, X, Y, 0, objective)
+
+
+THETAS, X, Y = random_problem((3, 4, 2), 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"thetas": THETAS[::-1]}, "thetas"),
+        ({"thetas": []}, "thetas"),
+        ({"thetas": None}, "thetas"),
+        ({"X": X[:, :2]}, "X"),
+        ({"X": X + 1j}, "X"),
+        ({"X": [[1, 2, 3], [4]]}, "X"),
+        ({"Y": Y[:4]}, "Y"),
+        ({"Y": Y[:, :1]}, "Y"),
+        ({"Y": 2 * Y}, "Y"),
+        ({"Y": Y - 1}, "Y"),
+        ({"Y": 0 * Y, "objective": SOFTMAX}, "sum to 1"),
+        ({"X": X[:0], "Y": Y[:0]}, "sample"),
+        ({"lam": -1.0}, "lam"),
+        ({"lam": float("nan")}, "lam"),
+        ({"lam": "1"}, "lam"),
+        ({"objective": "relu"}, "Objective"),
+        ({"thetas": [1e200 * theta for theta in THETAS]}, "not finite in float64"),
+    ],
+)
+def test_bad_input(change, message):
+    with pytest.raises(InputError, match=message):
+        loss_and_grad(**{"thetas": THETAS, "X": X, "Y": Y, "lam": 1.0, **change})
+
+
+def test_a_network_of_biases_alone():
+    assert_same(loss_and_grad([[[0]]], np.empty((1, 0)), [[1]]), (np.log(2), [np.array([[-0.5]])]))
+
+
+def test_huge_weights_are_fine_without_a_penalty():
+    assert loss_and_grad([[[0, 1e200]]], [[1e-200]], [[0]])[0] == pytest.approx(np.log(1 + np.e))
+
+
+@pytest.mark.parametrize(("activation", "message"), [("sigmod", "sigmoid"), ("t +", r"t \+")])
+def test_bad_activation(activation, message):
+    with pytest.raises(InputError, match=message):
+        apply_activation(activation, [0.0])
