@@ -31,13 +31,13 @@ def _function(
         raise NotImplementedError(f"The layer's {name} must be a sum of products of {operands}.")
     lines = [
         '@njit(inline="always")',
-        f"def layer_{name}(out, {', '.join(operands)}, gemm):",
+        f"def layer_{name}(out, {', '.join(operands)}):",
         f'    """{action}."""',
     ]
     for index, product in enumerate(products):
         scale = f"real({Rational(product.coefficient)})"
         left, right = _operand(product.left), _operand(product.right)
-        lines.append(f"    multiply(out, {scale}, {left}, {right}, {add or index > 0}, gemm)")
+        lines.append(f"    multiply(out, {scale}, {left}, {right}, {add or index > 0})")
     return "\n".join(lines) + "\n"
 
 

@@ -3,25 +3,25 @@
 
 
 @njit(inline="always")
-def layer_logits(out, W, b, A, ones, gemm):
+def layer_logits(out, W, b, A, ones):
     """Store Z."""
-    multiply(out, real(1), W, A, False, gemm)
-    multiply(out, real(1), b, ones, True, gemm)
+    multiply(out, real(1), W, A, False)
+    multiply(out, real(1), b, ones, True)
 
 
 @njit(inline="always")
-def layer_weights(out, W, b, A, D, ones, gemm):
+def layer_weights(out, W, b, A, D, ones):
     """Add dJ/dW."""
-    multiply(out, real(1), D, transposed(A), True, gemm)
+    multiply(out, real(1), D, transposed(A), True)
 
 
 @njit(inline="always")
-def layer_biases(out, W, b, A, D, ones, gemm):
+def layer_biases(out, W, b, A, D, ones):
     """Add dJ/db."""
-    multiply(out, real(1), D, transposed(ones), True, gemm)
+    multiply(out, real(1), D, transposed(ones), True)
 
 
 @njit(inline="always")
-def layer_inputs(out, W, b, D, ones, gemm):
+def layer_inputs(out, W, b, D, ones):
     """Store dJ/dA."""
-    multiply(out, real(1), transposed(W), D, False, gemm)
+    multiply(out, real(1), transposed(W), D, False)

@@ -13,8 +13,8 @@ WEIGHTS = types.Array(REAL, 1, "C", readonly=True)
 DATA = types.Array(REAL, 2, "C", readonly=True)
 
 # The fields of a layout; the widths of the layers come last.
-FIELDS = ("activate", "pull_back", "head", "penalise", "gemm", "block", "parts", "penalize_bias")
-ACTIVATE_AT, PULL_BACK_AT, HEAD_AT, PENALISE_AT, GEMM_AT, BLOCK, PARTS, PENALIZE_BIAS = range(8)
+FIELDS = ("activate", "pull_back", "head", "penalise", "block", "parts", "penalize_bias")
+ACTIVATE_AT, PULL_BACK_AT, HEAD_AT, PENALISE_AT, BLOCK, PARTS, PENALIZE_BIAS = range(7)
 WIDTHS = len(FIELDS)
 
 LINE = 64
@@ -74,15 +74,20 @@ def take_ticket(typing, counter):
 def load_block(out, source, count, padded, width, low, high):
     """Transpose `count` rows into `out`, and say whether all entries are in [low, high]."""
     inside = True
-    whole_rows, whole_columns = count - count % LANES, width - width % LANES
-    for i in range(count * width):
-        inside &= (source[i] >= low) & (source[i] <= high)
-    for i in range(0, whole_rows, LANES):
-        for j in range(0, whole_columns, LANES):
-            transpose_tile(at(out, j * padded + i), padded, at(source, i * width + j), width)
-    for j in range(width):
-        for i in range(whole_rows if j < whole_columns else 0, padded):
-            out[j * padded + i] = source[(i if i < count else count - 1) * width + j]
+    whole_columns = width - width % LANES
+    for first in range(0, count, PANEL):
+        # A panel at a time: its rows are read from memory once, and whole lines are written.
+        rows, panel = at(source, first * width), at(out, first)
+        held = PANEL if first + PANEL <= count else count - first
+        for i in range(held * width):
+            inside &= (rows[i] >= low) & (rows[i] <= high)
+        tiled = whole_columns if held == PANEL else 0
+        for j in range(0, tiled, LANES):
+            for i in range(0, PANEL, LANES):
+                transpose_tile(at(panel, j * padded + i), padded, at(rows, i * width + j), width)
+        for j in range(tiled, width):
+            for i in range(PANEL):
+                panel[j * padded + i] = rows[(i if i < held else held - 1) * width + j]
     return inside
 
 
@@ -100,7 +105,7 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
     infinite, each sample's labels must sum to 1 within it.
     """
     plan, layers = start_of(layout), layout.size - WIDTHS - 1
-    block, parts, gemm = plan[BLOCK], plan[PARTS], plan[GEMM_AT]
+    block, parts = plan[BLOCK], plan[PARTS]
     m, features = X.shape
     outputs = Y.shape[1]
     unit_row = next_line(start_of(scratch))
@@ -144,7 +149,7 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
                 A = matrix(values, fan_in, n, n)
                 logits = at(values, fan_in * n)
                 values = at(logits, units * n)
-                layer_logits(matrix(logits, units, n, n), W, b, A, ones, gemm)
+                layer_logits(matrix(logits, units, n, n), W, b, A, ones)
                 if layer < layers - 1:
                     activate(plan[ACTIVATE_AT], (logits, values, units * n))
                 offset += units * step
@@ -167,10 +172,10 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
                 D = matrix(values, units, n, n)
                 values = at(values, -(units + fan_in) * n)
                 A = matrix(values, fan_in, n, n)
-                layer_weights(matrix(at(grad, 1), units, fan_in, step), W, b, A, D, ones, gemm)
-                layer_biases(matrix(grad, units, 1, step), W, b, A, D, ones, gemm)
+                layer_weights(matrix(at(grad, 1), units, fan_in, step), W, b, A, D, ones)
+                layer_biases(matrix(grad, units, 1, step), W, b, A, D, ones)
                 if layer > 0:
-                    layer_inputs(A, W, b, D, ones, gemm)
+                    layer_inputs(A, W, b, D, ones)
                     pull_back(plan[PULL_BACK_AT], (values, at(values, -fan_in * n), fan_in * n))
         start_of(tally)[1 + part] = total if inside else math.nan
 

@@ -1,11 +1,11 @@
 # Generated from derivations/codegen/templates/prelude.py.in by `backproof generate`. Do not edit.
 """What every joined file starts with. The line above it sets BITS to 32 or 64."""
 
-import math
+import math  # noqa: F401
 
 import numpy as np
 from llvmlite import ir
-from numba import cfunc, njit, types
+from numba import cfunc, njit, types  # noqa: F401
 from numba.core import cgutils
 from numba.extending import intrinsic
 

@@ -75,7 +75,7 @@ class Kernels:
         )
         values = np.empty_like(slopes)
         loops = objective_module(Objective(hidden=activation), 8 * slopes.itemsize, self._folder)
-        pointer = ctypes.POINTER(np.ctypeslib.as_ctypes_type(slopes.dtype))
+        pointer = ctypes.POINTER(ctypes.c_float if slopes.itemsize == 4 else ctypes.c_double)
         loops.activate.ctypes(
             slopes.ctypes.data_as(pointer), values.ctypes.data_as(pointer), slopes.size
         )

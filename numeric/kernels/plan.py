@@ -5,7 +5,6 @@ The cut depends on the sizes alone, never on the number of threads, so neither d
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,7 @@ Array = NDArray[Any]
 
 # A block's matrices should stay in the second-level cache, but short rows waste the tiles.
 _BLOCK_BYTES = 256 * 1024
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 96, 256
-# BLAS packs the weights again for every block, so it wants long ones.
-_BLAS_BLOCK = 512
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 88, 256
 # A part must outweigh waking a thread (in multiply-adds) and adding its gradient (in samples).
 _LEAST_PART_WORK, _LEAST_PART_SAMPLES = 250_000, 128
 _WORK_PER_UNIT = 16
@@ -50,17 +47,14 @@ class Plan:
             start, self._size = self._size, self._size + units * (fan_in + 1)
             self._layers.append((slice(start, self._size), (units, fan_in + 1)))
 
-        self._uses_blas = any(min(*pair, m) >= network.BLAS_SIZE for pair in pairwise(widths))
         self._parts = _part_count(self._size + _WORK_PER_UNIT * sum(widths[1:]), m)
-        longest = _BLAS_BLOCK if self._uses_blas else _longest_block(widths, bits)
-        block = _block_length(-(-m // self._parts), longest, network.PANEL)
+        block = _block_length(-(-m // self._parts), _longest_block(widths, bits), network.PANEL)
         self._scratch_size = network.scratch_size(widths, block)
         fields = {
             "activate": loops.activate.address,
             "pull_back": loops.pull_back.address,
             "head": loops.head.address,
             "penalise": loops.penalise.address,
-            "gemm": threads.gemm_address(bits) if self._uses_blas else 0,
             "block": block,
             "parts": self._parts,
             "penalize_bias": objective.penalize_bias,
@@ -81,14 +75,13 @@ class Plan:
         sums, tally = np.empty(parts * self._size, dtype), np.zeros(1 + parts)
         scratch = np.empty(self._scratch_size, dtype)
         arguments = (layout, weights, X, Y, *self._label_limits, sums, tally)
-        if parts == 1 and not self._uses_blas:
+        if parts == 1:
             self._accumulate(*arguments, scratch)
         else:
-            with threads.serial_blas() if self._uses_blas else nullcontext():
-                threads.run_together(
-                    lambda: self._accumulate(*arguments, np.empty_like(scratch)),
-                    min(parts, threads.thread_count()),
-                )
+            threads.run_together(
+                lambda: self._accumulate(*arguments, np.empty_like(scratch)),
+                min(parts, threads.thread_count()),
+            )
         J = self._finish(layout, weights, self._data_weight, penalty_factor, sums, tally, scratch)
         if parts > 1:
             sums = sums[: self._size].copy()  # a view would keep every part alive

@@ -49,7 +49,7 @@ def test_known_values(lam):
         ((1, 1), 1),
         ((3,) * 12, 17),
         ((33, 17, 5), 2999),  # several parts, of several blocks
-        ((130, 100, 97, 3), 1100),  # BLAS
+        ((530, 100, 297, 3), 300),  # several bands and slices
         ((700, 1), 2),
     ],
 )
