@@ -95,6 +95,7 @@ def load_block(out, source, count, padded, width, low, high):
     types.void(LAYOUT, WEIGHTS, DATA, DATA, DOUBLE, DOUBLE, DOUBLE, VECTOR, TALLY, VECTOR),
     cache=CACHED,
     nogil=True,
+    _nrt=False,
     **OPTIONS,
 )
 def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, sums, tally, scratch):
@@ -184,6 +185,7 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
     DOUBLE(LAYOUT, WEIGHTS, DOUBLE, DOUBLE, VECTOR, TALLY, VECTOR),
     cache=CACHED,
     nogil=True,
+    _nrt=False,
     **OPTIONS,
 )
 def finish(layout, weights, data_weight, penalty_factor, sums, tally, scratch):

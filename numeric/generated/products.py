@@ -3,7 +3,7 @@
 
 MATRIX = types.Tuple((POINTER, INT, INT, INT, INT))
 # A large product goes by bands of tiles and slices of its depth, whose operands stay in cache.
-BAND_TILES, SLICE_DEPTH = 7, 256
+BAND_TILES, SLICE_DEPTH = 9, 256
 
 
 @intrinsic

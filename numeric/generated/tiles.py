@@ -8,7 +8,7 @@ registers of AVX2. LLVM splits the vectors for processors with narrower ones.
 LANES = 256 // BITS
 PANEL = 2 * LANES  # one cache line
 PANEL_ROWS = 6
-DOT_ROWS, DOT_COLUMNS = 4, 3
+DOT_ROWS, DOT_COLUMNS = 3, 4
 IR_VECTOR = ir.VectorType(IR_REAL, LANES)
 IR_INT, IR_LANE = ir.IntType(64), ir.IntType(32)
 
@@ -21,29 +21,44 @@ def emit_address(builder, pointer, *terms):
     return pointer
 
 
-def emit_load(builder, pointer):
-    return builder.load(builder.bitcast(pointer, IR_VECTOR.as_pointer()), align=1)
+def emit_load(builder, pointer, kind=IR_VECTOR):
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
 
 
 def emit_store(builder, vector, pointer):
-    builder.store(vector, builder.bitcast(pointer, IR_VECTOR.as_pointer()), align=1)
+    builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
 
 
 def emit_shuffle(builder, a, b, lanes):
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(IR_LANE, len(lanes)), lanes))
 
 
-def emit_broadcast(builder, scalar):
+def emit_broadcast(builder, scalar, lanes=LANES):
     vector = builder.insert_element(IR_VECTOR(None), scalar, IR_LANE(0))
-    return emit_shuffle(builder, vector, vector, [0] * LANES)
+    return emit_shuffle(builder, vector, vector, [0] * lanes)
 
 
-def emit_lane_sum(builder, vector):
-    while (half := vector.type.count // 2) >= 1:
+def emit_exchange(builder, a, b, size):
+    """Swap the odd runs of `size` lanes in a with the even runs in b."""
+    upper = [LANES + j - size if j & size else j for j in range(LANES)]
+    return emit_shuffle(builder, a, b, upper), emit_shuffle(
+        builder, a, b, [j + size for j in upper]
+    )
+
+
+def emit_lane_sums(builder, vectors):
+    """One vector with the sum of each of `vectors`, whose number is a power of two."""
+    count, size = len(vectors), 1
+    while size < count:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [builder.fadd(*emit_exchange(builder, a, b, size)) for a, b in pairs]
+        size *= 2
+    (vector,) = vectors
+    while (half := vector.type.count // 2) >= count:
         low = emit_shuffle(builder, vector, vector, list(range(half)))
         high = emit_shuffle(builder, vector, vector, list(range(half, 2 * half)))
         vector = builder.fadd(low, high)
-    return builder.extract_element(vector, IR_LANE(0))
+    return vector
 
 
 def emit_cases(builder, value, cases):
@@ -111,14 +126,14 @@ def dot_tile(typing, out, out_step, scale, a, a_row, b, b_column, rows, columns,
 
         for height in emit_cases(builder, rows, range(1, DOT_ROWS + 1)):
             for width in emit_cases(builder, columns, (1, DOT_COLUMNS)):
-                for (i, j), lanes in emit_sums(
-                    builder, height, width, vectors, left, right
-                ).items():
-                    target = emit_address(builder, out, (i, out_step), (j, 1))
-                    total = emit_lane_sum(builder, lanes)
-                    builder.store(
-                        emit_multiply_add(builder, scale, total, builder.load(target)), target
-                    )
+                # The three rows stay in registers while the four columns pass through.
+                sums = emit_sums(builder, width, height, vectors, right, left)
+                scales = emit_broadcast(builder, scale, width)
+                for i in range(height):
+                    target = emit_address(builder, out, (i, out_step))
+                    row = emit_lane_sums(builder, [sums[j, i] for j in range(width)])
+                    held = emit_load(builder, target, row.type)
+                    emit_store(builder, emit_multiply_add(builder, scales, row, held), target)
 
     return types.void(POINTER, INT, REAL, POINTER, INT, POINTER, INT, INT, INT, INT), emit
 
@@ -132,12 +147,8 @@ def transpose_tile(typing, out, out_step, source, source_step):
         lanes = range(LANES)
         rows = [emit_load(builder, emit_address(builder, source, (i, source_step))) for i in lanes]
         for size in (1 << bit for bit in range(LANES.bit_length() - 1)):
-            upper = [LANES + j - size if j & size else j for j in lanes]
-            lower = [j + size for j in upper]
-            rows = [
-                emit_shuffle(builder, rows[i & ~size], rows[i | size], lower if i & size else upper)
-                for i in lanes
-            ]
+            for i in (i for i in lanes if not i & size):
+                rows[i], rows[i + size] = emit_exchange(builder, rows[i], rows[i + size], size)
         for i in lanes:
             emit_store(builder, rows[i], emit_address(builder, out, (i, out_step)))
 

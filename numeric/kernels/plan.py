@@ -21,7 +21,7 @@ Array = NDArray[Any]
 
 # A block's matrices should stay in the second-level cache, but short rows waste the tiles.
 _BLOCK_BYTES = 256 * 1024
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 88, 256
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 256
 # A part must outweigh waking a thread (in multiply-adds) and adding its gradient (in samples).
 _LEAST_PART_WORK, _LEAST_PART_SAMPLES = 250_000, 128
 _WORK_PER_UNIT = 16
@@ -35,7 +35,11 @@ class Plan:
     ) -> None:
         network = network_module(bits, folder)
         loops = objective_module(objective, bits, folder)
-        self._accumulate, self._finish = network.accumulate, network.finish
+        # `run` fixes every argument's type, so Numba's dispatch on types can be skipped.
+        self._accumulate, self._finish = (
+            kernel.get_overload(kernel.signatures[0])
+            for kernel in (network.accumulate, network.finish)
+        )
         self._objective, self._m = objective, m
         self._dtype = np.dtype(network.real)
         self._data_weight = objective.data_weight(m, widths[-1])
@@ -102,6 +106,8 @@ def _part_count(work_per_sample: int, m: int) -> int:
 
 
 def _longest_block(widths: Sequence[int], bits: int) -> int:
+    if sum(a * b for a, b in pairwise(widths)) * bits // 8 > _BLOCK_BYTES:
+        return _LONGEST_BLOCK  # the weights leave the cache anyway, and are read once a block
     bytes_per_sample = (widths[0] + 2 * sum(widths[1:])) * bits // 8
     return max(_SHORTEST_BLOCK, min(_BLOCK_BYTES // bytes_per_sample, _LONGEST_BLOCK))
 

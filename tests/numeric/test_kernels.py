@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.special import erf
 
 from derivations.errors import InputError
 from numeric.kernels import apply_activation, loss_and_grad
@@ -213,3 +214,13 @@ def test_huge_weights_are_fine_without_a_penalty():
 def test_bad_activation(activation, message):
     with pytest.raises(InputError, match=message):
         apply_activation(activation, [0.0])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_every_function_that_a_formula_may_call(dtype):
+    t = np.linspace(0.25, 2, 40, dtype=dtype)
+    text = "erf(t) + atan(t) + sinh(t) + cos(t) + t**1.7 + abs(t - 3) + log(t) + max(t, 1)"
+    values, _ = apply_activation(text, t)
+    t = t.astype(np.float64)
+    expected = erf(t) + np.arctan(t) + np.sinh(t) + np.cos(t) + t**1.7 + 3 - t + np.log(t)
+    np.testing.assert_allclose(values, expected + np.maximum(t, 1), rtol=8 * np.finfo(dtype).eps)
