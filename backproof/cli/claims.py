@@ -1,0 +1,96 @@
+"""`backproof claims`"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backproof.cli.common import FAILED, OK, UNUSABLE, Json, Seed, finish, print_json, progress, say
+from backproof.text import wrapped
+
+if TYPE_CHECKING:
+    from proofs_check.claims.runner import Result
+
+Pattern = Annotated[
+    str, typer.Argument(help="Only claims whose id contains this, or fits it as a glob.")
+]
+Effort = Annotated[int, typer.Option(min=1, help="Try this many times as many cases.")]
+
+INDENT = " " * 11
+STATEMENTS_UP_TO = 10  # a selection this small is being read, not skimmed
+
+
+def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json = False) -> None:
+    """Check the mathematics: identities, inequalities and the kernels."""
+    from proofs_check.claims.registry import select
+    from proofs_check.claims.runner import run
+
+    chosen, results = select(pattern), []
+    for done, claim in enumerate(chosen):
+        with progress(len(chosen), claim.id) as advance:
+            advance(done, claim.id)
+            results.append(run(claim, seed=seed, effort=effort))
+        if not json:
+            _show(results[-1], with_statement=len(chosen) <= STATEMENTS_UP_TO)
+    if json:
+        print_json({"seed": seed, "effort": effort, "results": list(map(_record, results))})
+    else:
+        counts = Counter(result.status for result in results)
+        tally = ", ".join(f"{status} {count}" for status, count in counts.items())
+        expected = sum(result.as_expected for result in results)
+        say(f"\nAs expected: {expected} of {len(results)} ({tally}).")
+    finish(map(_exit_status, results))
+
+
+def _exit_status(result: "Result") -> int:
+    return OK if result.as_expected else UNUSABLE if result.status == "undecided" else FAILED
+
+
+def _show(result: "Result", *, with_statement: bool) -> None:
+    claim = result.claim
+    facts: list[str] = [claim.evidence]
+    if claim.given or result.cases != 1:
+        facts.append(f"{result.cases} case{'s' * (result.cases != 1)}")
+    if result.closest_ratio is not None:
+        facts.append(f"ratio {result.closest_ratio:.3g}")
+    if not result.as_expected:
+        facts.append(f"EXPECTED: {claim.expected}")
+    elif result.status == "refuted":
+        facts.append("as expected")
+    headline = wrapped(f"{claim.id}  ({', '.join(facts)})", result.status.ljust(len(INDENT)))
+    say(headline, {OK: None, FAILED: "red", UNUSABLE: "yellow"}[_exit_status(result)])
+    if with_statement or result.status != "holds" or not result.as_expected:
+        values = [
+            f"{name} = {value}" for name, value in _plain(result.counterexample or {}).items()
+        ]
+        for paragraph in filter(None, [claim.statement, ", ".join(values), result.detail]):
+            say(wrapped(paragraph, INDENT))
+
+
+def _record(result: "Result") -> dict[str, Any]:
+    return {
+        "id": result.claim.id,
+        "statement": result.claim.statement,
+        "status": result.status,
+        "expected": result.claim.expected,
+        "evidence": result.claim.evidence,
+        "cases": result.cases,
+        "closest_ratio": result.closest_ratio,
+        "counterexample": _plain(result.counterexample),
+        "detail": result.detail,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Lists, dicts and numbers. A fraction or a formula becomes text, so that it stays exact."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(name): _plain(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value if value is None or isinstance(value, int | float) else str(value)

@@ -1,0 +1,93 @@
+"""`backproof derive`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backproof.cli.common import (
+    Hidden,
+    Json,
+    Loss,
+    Output,
+    PenalizeBias,
+    Penalty,
+    Reduction,
+    objective_from,
+    print_json,
+    say,
+)
+from backproof.text import wrapped
+
+if TYPE_CHECKING:
+    from derivations.equations import Section
+
+Latex = Annotated[bool, typer.Option("--latex", help="Print LaTeX, for use with amsmath.")]
+
+
+def derive(
+    hidden: Hidden = None,
+    output: Output = None,
+    loss: Loss = None,
+    reduction: Reduction = None,
+    penalty: Penalty = None,
+    penalize_bias: PenalizeBias = None,
+    latex: Latex = False,
+    json: Json = False,
+) -> None:
+    """Print the loss and the backprop equations derived from it."""
+    from derivations import equations
+
+    objective = objective_from(
+        hidden=hidden,
+        output=output,
+        loss=loss,
+        reduction=reduction,
+        penalty=penalty,
+        penalize_bias=penalize_bias,
+    )
+    sections = (equations.model(), *equations.derived(**asdict(objective)))
+    if json:
+        print_json({"objective": asdict(objective), "sections": list(map(_record, sections))})
+    else:
+        say("\n\n".join(map(_latex if latex else _text, sections)))
+
+
+def _text(section: "Section") -> str:
+    from derivations.typeset import as_cases, as_text
+
+    lines = [section.title, "=" * len(section.title), wrapped(section.notation), ""]
+    for equation in section.equations:
+        lines.append(f"({equation.number}) " * bool(equation.number) + equation.name)
+        lead = f"    {as_text(equation.left)} = "
+        for case in as_cases(equation.right):
+            lines.append(wrapped(case, lead, " " * (len(lead) + 2)))
+            lead = " " * len(lead)
+    return "\n".join(lines)
+
+
+def _latex(section: "Section") -> str:
+    from derivations.typeset import as_latex
+
+    rows = [
+        rf"  {as_latex(equation.left)} &= {as_latex(equation.right)} && \text{{{equation.name}}}"
+        + rf" \tag{{${equation.number}$}}" * bool(equation.number)
+        for equation in section.equations
+    ]
+    heading = [rf"\paragraph{{{section.title}}}", wrapped(section.notation, "% ", "% ")]
+    return "\n".join([*heading, r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"])
+
+
+def _record(section: "Section") -> dict[str, Any]:
+    from derivations.typeset import as_latex, as_text
+
+    equations = [
+        {
+            "name": equation.name,
+            "number": equation.number or None,
+            "text": f"{as_text(equation.left)} = {as_text(equation.right)}",
+            "latex": f"{as_latex(equation.left)} = {as_latex(equation.right)}",
+        }
+        for equation in section.equations
+    ]
+    return {"title": section.title, "notation": section.notation, "equations": equations}

@@ -1,0 +1,1 @@
+"""Mathematical statements that can be run. The built-in ones are in `library`."""

@@ -1,0 +1,179 @@
+"""What a claim asserts. A relation is true or false only when that is certain, else None.
+
+A side is an integer, a Fraction, a float (taken exactly), a SymPy expression, an Arb ball or an
+`Interval`. A relation with free symbols speaks of all values that their assumptions allow.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb, ctx
+from numpy.typing import ArrayLike
+
+from derivations.errors import InputError
+from numeric.enclosure.balls import UNKNOWN
+from numeric.enclosure.intervals import Interval
+from proofs_check.claims import algebra
+
+Side = Any
+
+
+@dataclass(frozen=True)
+class Decision:
+    truth: bool | None
+    ratio: float | None = None
+    detail: str = ""
+    witness: Mapping[str, Any] = field(default_factory=dict)
+    """Values of the free symbols at which the relation is false."""
+
+
+def all_of(decisions: Iterable[Decision]) -> Decision:
+    """The conjunction. Of no decisions it is undecided, since nothing was shown."""
+    passed = []
+    for decision in decisions:
+        if decision.truth is False:
+            return decision
+        passed.append(decision)
+    if not passed:
+        return Decision(None, detail="no case met the hypotheses")
+    ratio = max((each.ratio for each in passed if each.ratio is not None), default=None)
+    doubts = [each.detail for each in passed if each.truth is None]
+    return Decision(None, ratio, doubts[0]) if doubts else Decision(True, ratio)
+
+
+class Relation(ABC):
+    @abstractmethod
+    def decide(self) -> Decision: ...
+
+    def __bool__(self) -> bool:
+        raise TypeError("A relation may be undecided. Return or yield it from the claim.")
+
+
+@dataclass(frozen=True)
+class Equal(Relation):
+    """left = right. Two intervals that merely overlap leave it undecided."""
+
+    left: Side
+    right: Side
+
+    def decide(self) -> Decision:
+        left, right = _exact(self.left), _exact(self.right)
+        witness: Mapping[str, Any] = {}
+        truth: bool | None = None
+        if left is not None and right is not None:
+            witness_found = algebra.find_witness(left - right, lambda gap: gap > 0 or gap < 0)
+            if witness_found is not None:
+                truth, witness = False, witness_found
+            elif algebra.is_zero(left - right):
+                truth = True
+        else:
+            both = {_at_most(self.left, self.right), _at_most(self.right, self.left)}
+            truth = False if False in both else None if None in both else True
+        return Decision(truth, None, _detail(truth, self.left, "=", self.right), witness)
+
+
+@dataclass(frozen=True)
+class AtMost(Relation):
+    """left <= right."""
+
+    left: Side
+    right: Side
+
+    def decide(self) -> Decision:
+        left, right = _exact(self.left), _exact(self.right)
+        witness: Mapping[str, Any] = {}
+        truth: bool | None = None
+        if left is not None and right is not None:
+            witness_found = algebra.find_witness(right - left, lambda gap: gap < 0)
+            if witness_found is not None:
+                truth, witness = False, witness_found
+            elif algebra.is_nonnegative(right - left):
+                truth = True
+        else:
+            truth = _at_most(self.left, self.right)
+        return Decision(truth, self._ratio(), _detail(truth, self.left, "<=", self.right), witness)
+
+    def _ratio(self) -> float | None:
+        if any(getattr(side, "free_symbols", None) for side in (self.left, self.right)):
+            return None
+        (_, left), (right, _) = _ends(self.left), _ends(self.right)
+        return float(left / right) if right > 0 and (left / right).is_finite() else None
+
+
+@dataclass(frozen=True)
+class Within(Relation):
+    """Each entry of `value` lies in `enclosure`, give or take its `allowance` for rounding."""
+
+    value: ArrayLike
+    enclosure: Interval[Any]
+    allowance: ArrayLike = 0.0
+    name: str = "value"
+
+    def decide(self) -> Decision:
+        value = np.asarray(self.value, dtype=np.float64)
+        low, high = np.asarray(self.enclosure.low), np.asarray(self.enclosure.high)
+        if value.shape != low.shape:
+            return Decision(False, None, f"{self.name} has shape {value.shape}, not {low.shape}")
+        allowance = np.broadcast_to(np.asarray(self.allowance, dtype=np.float64), value.shape)
+        known = np.isfinite(low) & np.isfinite(high) & np.isfinite(allowance)
+        distance = np.where(known, self.enclosure.distance(value), 0.0)
+        with np.errstate(all="ignore"):
+            ratios = np.where(distance > 0, distance / allowance, 0.0)
+        ratio = float(ratios.max(initial=0.0))
+        if (distance > allowance).any():
+            at = np.unravel_index(ratios.argmax(), value.shape)
+            entry = f"{self.name}{[int(index) for index in at] or ''}"
+            span = f"[{low[at]}, {high[at]}] +- {allowance[at]:.3g}"
+            return Decision(False, ratio, f"{entry} = {value[at]} is outside {span}")
+        if not known.all():
+            return Decision(None, ratio, f"{self.name} has no finite enclosure and allowance")
+        return Decision(True, ratio)
+
+
+def _exact(side: Side) -> sp.Expr | None:
+    """The side as a SymPy expression, or None if it is known only to lie in a range."""
+    if isinstance(side, sp.Expr):
+        return sp.Rational(side) if side.is_Float else side
+    if isinstance(side, int | np.integer):
+        return sp.Integer(int(side))
+    if isinstance(side, float | np.floating):
+        return sp.Rational(float(side)) if math.isfinite(side) else None
+    if isinstance(side, Fraction):
+        return sp.Rational(side.numerator, side.denominator)
+    if isinstance(side, arb | Interval):
+        return None
+    raise InputError(f"Cannot compare {side!r}. Use a number, a SymPy expression or an Interval.")
+
+
+def _ends(side: Side) -> tuple[arb, arb]:
+    if isinstance(side, Interval):
+        return arb(float(side.low)), arb(float(side.high))
+    if isinstance(side, float | np.floating):
+        return arb(float(side)), arb(float(side))
+    ball = side if isinstance(side, arb) else algebra.ball_at(_exact(side), {})
+    if not ball.is_finite():
+        return UNKNOWN, UNKNOWN
+    with ctx.workprec(algebra.BITS):
+        return ball.lower(), ball.upper()
+
+
+def _at_most(left: Side, right: Side) -> bool | None:
+    (left_low, left_high), (right_low, right_high) = _ends(left), _ends(right)
+    if left_low > right_high:
+        return False
+    return True if left_high <= right_low else None
+
+
+def _detail(truth: bool | None, left: Side, sign: str, right: Side) -> str:
+    if truth:
+        return ""
+    sides = [
+        text if len(text := str(side)) <= 120 else f"{text[:117]}..." for side in (left, right)
+    ]
+    return f"{'false' if truth is False else 'not settled'}: {sides[0]} {sign} {sides[1]}"

@@ -1,0 +1,63 @@
+import json
+from fractions import Fraction
+
+import pytest
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from backproof.cli import app
+from derivations.errors import InputError
+from numeric.enclosure.intervals import Interval
+from proofs_check.claims import registry
+from proofs_check.claims.claim import claim
+from proofs_check.claims.relations import AtMost
+
+TRUE = claim("true", evidence="exact")(lambda: AtMost(1, 2))
+FALSE = claim("false", evidence="exact", given={"n": st.integers(0)})(lambda n: AtMost(n, 2))
+OPEN = claim("open", evidence="enclosure")(lambda: AtMost(Interval(0.0, 2.0), 1))
+
+
+def claims(*arguments):
+    return CliRunner().invoke(app, ["claims", *arguments])
+
+
+def test_json_has_each_status_and_an_exact_counterexample():
+    run = claims("cost/", "--json")
+    document = json.loads(run.stdout)
+    results = {result["id"]: result for result in document["results"]}
+    assert (run.exit_code, document["format"]) == (0, 1)
+    proved, refuted = results["cost/non-negative"], results["cost/metric-symmetry"]
+    assert [proved[key] for key in ("status", "evidence", "counterexample")] == [
+        "holds",
+        "symbolic",
+        None,
+    ]
+    assert refuted["status"] == refuted["expected"] == "refuted"
+    p, q = (Fraction(refuted["counterexample"][name]) for name in "pq")
+    assert p != q
+
+
+@pytest.mark.parametrize(
+    ("listed", "code"), [([TRUE], 0), ([TRUE, FALSE], 1), ([TRUE, OPEN], 2), ([OPEN, FALSE], 1)]
+)
+def test_exit_status(monkeypatch, listed, code):
+    monkeypatch.setattr(registry, "discover", lambda: listed)
+    assert claims().exit_code == code
+
+
+def test_a_surprise_shows_its_counterexample(monkeypatch):
+    monkeypatch.setattr(registry, "discover", lambda: [TRUE, FALSE])
+    text = claims().stdout
+    assert "EXPECTED: holds" in text and "n = 3" in text and "As expected: 1 of 2" in text
+
+
+def test_effort_deepens_the_search():
+    def cases(effort):
+        run = claims("weights-shrink", "--json", "--effort", effort)
+        return json.loads(run.stdout)["results"][0]["cases"]
+
+    assert cases("3") > 2 * cases("1") > 0
+
+
+def test_a_pattern_that_fits_nothing_is_bad_input():
+    assert isinstance(claims("nothing-like-it").exception, InputError)

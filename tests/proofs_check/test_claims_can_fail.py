@@ -1,0 +1,127 @@
+"""Each kind of built-in claim, shown a planted fault."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from derivations import backprop, network, stable
+from derivations.activations import ACTIVATIONS
+from derivations.expanded import Expanded
+from derivations.losses import LOSSES
+from derivations.stable import Rule, Sigmoid, Softplus
+from derivations.symbols import h, t, w, y
+from numeric import kernels
+from proofs_check.claims.library import cost, ridge, stable_forms
+from proofs_check.claims.library.kernels import OBJECTIVES
+from proofs_check.claims.registry import select
+from proofs_check.claims.runner import run
+
+
+def status(claim_id, **changes):
+    (claim,) = select(claim_id)
+    return run(replace(claim, **changes)).status
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        Rule("sign", 1 - Sigmoid(t), Sigmoid(t)),
+        Rule("slight", sp.log(1 + sp.exp(t)), Softplus(t) + sp.Rational(1, 10**30)),
+        Rule("joint", Softplus(t), sp.Piecewise((0, sp.Eq(t, 0)), (Softplus(t), True))),
+    ],
+    ids=lambda rule: rule.name,
+)
+def test_a_wrong_rule(rule):
+    body = partial(stable_forms.rules[0].body.func, rule)
+    assert status("stable/rule/sigmoid", body=body) == "refuted"
+
+
+@pytest.mark.parametrize("claim_id", ["activation/silu", "head/sigmoid-cross-entropy"])
+def test_a_wrong_rule_in_use(monkeypatch, claim_id):
+    wrong = Rule("sigmoid", 1 / (1 + sp.exp(t)), Sigmoid(t))
+    monkeypatch.setattr(stable, "RULES", (wrong, *stable.RULES[1:]))
+    assert status(f"stable/{claim_id}") == "refuted"
+
+
+def untransposed(step=backprop.layer_step):
+    (product,) = step().inputs
+    return replace(step(), inputs=(replace(product, left=replace(product.left, transposed=False)),))
+
+
+def without_pull(distance, head=backprop.softmax_head):
+    return replace(head(distance), pull=sp.S.Zero)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("hidden_delta", lambda: 2 * backprop.upstream * backprop.local_slope),
+        ("penalty_slope", lambda: w),
+        ("layer_step", untransposed),
+        ("softmax_head", without_pull),
+    ],
+)
+def test_a_wrong_recurrence(monkeypatch, name, fault):
+    monkeypatch.setattr(backprop, name, fault)
+    shape = [{"sizes": (1, 2, 2), "m": 1}]
+    assert status("recurrence/softmax-cross-entropy", cases=shape) == "refuted"
+
+
+def test_a_penalised_bias():
+    cases = [{"net": Expanded((1, 1), 1, penalize_bias=True)}]
+    assert status("penalty/ignores-biases", cases=cases) == "refuted"
+    assert status("objective/double-sum", cases=cases) == "refuted"
+    cases = [{"net": replace(ridge.ridge(1, 1, 2), penalize_bias=True)}]
+    assert status("ridge/normal-equations", cases=cases) == "refuted"
+
+
+def test_a_penalty_that_outlives_lambda():
+    cases = [{"net": Expanded((1, 1), 1, penalty_factor=sp.S.One)}]
+    assert status("penalty/zero-without-lambda", cases=cases) == "refuted"
+
+
+def test_an_objective_that_depends_on_order(monkeypatch):
+    def weighted(costs, weights, *_):
+        return sum(rank * term for rank, term in enumerate([*costs, *weights]))
+
+    monkeypatch.setattr(network, "objective", weighted)
+    for claim_id in ("objective/sample-order", "objective/unit-order"):
+        assert status(claim_id, cases=[{"net": Expanded((1, 2, 1), 2)}]) == "refuted"
+
+
+def test_ridge_with_a_reward_for_large_weights(monkeypatch):
+    right = ridge.normal_equations
+    monkeypatch.setattr(ridge, "normal_equations", lambda X, Y, lam: right(X, Y, -lam))
+    assert status("ridge/weights-shrink") == "refuted"
+
+
+@pytest.mark.parametrize(
+    "claim_id", ["non-negative", "zero-at-the-label", "at-one-half", "from-the-logit"]
+)
+def test_a_wrong_cost(monkeypatch, claim_id):
+    monkeypatch.setattr(cost, "Cost", sp.Lambda((h, y), LOSSES["cross-entropy"] - 1))
+    assert status(f"cost/{claim_id}") == "refuted"
+
+
+@pytest.mark.parametrize("route", ["arb", "sympy"])
+@pytest.mark.parametrize(("dtype", "fault"), [("float64", 1e-12), ("float32", 1e-4)])
+@pytest.mark.parametrize("part", ["loss", "gradient"])
+def test_a_perturbed_kernel(monkeypatch, route, dtype, fault, part):
+    def perturbed(*arguments, right=kernels.loss_and_grad):
+        J, grads = right(*arguments)
+        if part == "loss":
+            return J * (1 + fault), grads
+        return J, [grads[0] * np.float64(1 + fault), *grads[1:]]
+
+    monkeypatch.setattr(kernels, "loss_and_grad", perturbed)
+    assert status(f"kernels/{route}/sigmoid-sigmoid-cross-entropy/{dtype}") == "refuted"
+
+
+def test_the_kernel_claims_leave_out_no_activation_and_no_head():
+    used = {unit for objective in OBJECTIVES for unit in (objective.hidden, objective.output)}
+    assert used == {*ACTIVATIONS, "softmax"}
+    for softmax in (True, False):
+        assert {each.loss for each in OBJECTIVES if each.softmax == softmax} == set(LOSSES)
