@@ -9,6 +9,7 @@ import sympy as sp
 
 from derivations import backprop, network, stable
 from derivations.activations import ACTIVATIONS
+from derivations.errors import InputError
 from derivations.expanded import Expanded
 from derivations.losses import LOSSES
 from derivations.stable import Rule, Sigmoid, Softplus
@@ -125,3 +126,13 @@ def test_the_kernel_claims_leave_out_no_activation_and_no_head():
     assert used == {*ACTIVATIONS, "softmax"}
     for softmax in (True, False):
         assert {each.loss for each in OBJECTIVES if each.softmax == softmax} == set(LOSSES)
+
+
+def test_a_kernel_that_overflows_at_800(monkeypatch):
+    def overflowing(thetas, *arguments, right=kernels.loss_and_grad):
+        if max(np.abs(theta).max() for theta in thetas) == 800:
+            raise InputError("The loss is not finite.")
+        return right(thetas, *arguments)
+
+    monkeypatch.setattr(kernels, "loss_and_grad", overflowing)
+    assert status("kernels/arb/relu-softmax-cross-entropy/float64") == "refuted"

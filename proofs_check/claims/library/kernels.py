@@ -1,7 +1,7 @@
 """The compiled kernels against the two routes that share no code with them."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import mpmath
@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from derivations import expressions, network
+from derivations.errors import InputError
 from derivations.expanded import Expanded
 from derivations.symbols import lam
 from numeric import kernels
@@ -17,7 +18,7 @@ from numeric.enclosure.intervals import Interval
 from numeric.enclosure.network import enclose
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision, reference
-from proofs_check.claims.claim import Claim, claim, provided
+from proofs_check.claims.claim import Claim, claim
 from proofs_check.claims.relations import Relation, Within
 from proofs_check.strategies.networks import Space, cases
 
@@ -36,7 +37,9 @@ OBJECTIVES = (
     Objective("gelu_tanh", "selu", "squared"),
 )
 EXPANDED_SIZES, EXPANDED_M = (1, 2, 2), 2
-MPMATH_BITS = 8192  # enough to tell sigmoid(z) from 1 up to z = 5,000
+# Enough to bury any cancellation below the smallest float64, and, for log(1 - h), to tell
+# sigmoid(z) from 1 up to z = 5,000.
+MPMATH_BITS, MPMATH_BITS_FOR_LOG = 1280, 8192
 
 
 def extreme_cases(objective: Objective) -> Iterator[Case]:
@@ -55,9 +58,11 @@ def kernels_within(
 ) -> Iterator[Relation]:
     """The kernels' loss and gradients lie in `right`, give or take their rounding bound."""
     bound = reference(case, objective, precision, Allowance.STABLE)
-    provided(not bound.overflow)
     *thetas, X, Y = (array.astype(precision.name) for array in (*case.thetas, case.X, case.Y))
-    J, grads = kernels.loss_and_grad(thetas, X, Y, case.lam, objective)
+    try:
+        J, grads = kernels.loss_and_grad(thetas, X, Y, case.lam, objective)
+    except InputError:  # the case is valid, so this is the kernels' answer to a NaN or inf
+        J, grads = np.nan, [np.full_like(theta, np.nan) for theta in thetas]
     names = ["J", *(f"grads[{layer}]" for layer in range(len(grads)))]
     results = [np.asarray(J), *grads]
     for name, got, interval, part in zip(names, results, right, bound.parts, strict=True):
@@ -73,7 +78,7 @@ def against_arb(objective: Objective, precision: Precision) -> Claim:
         examples=40,
     )
     def inside(case: Case) -> Iterator[Relation]:
-        """Where no value overflows, the kernels' loss and gradient lie in the Arb enclosure plus
+        """The kernels' loss and gradient lie in the Arb enclosure plus
         their rounding bound, logits of +-800 included."""
         enclosure = enclose(case, objective)
         yield from kernels_within([enclosure.loss, *enclosure.grads], case, objective, precision)
@@ -92,7 +97,7 @@ def against_sympy(objective: Objective, precision: Precision) -> Claim:
         examples=15,
     )
     def agrees(case: Case) -> Iterator[Relation]:
-        """Where no value overflows, the kernels' loss and gradient equal the fully expanded J and
+        """The kernels' loss and gradient equal the fully expanded J and
         its SymPy derivative to within their rounding bound, logits of +-800 included."""
         yield from kernels_within(_differentiated(case, objective), case, objective, precision)
 
@@ -118,13 +123,17 @@ def _expanded(objective: Objective) -> Callable[..., list[Any]]:
     )
     arguments = [entry for matrix in (*net.thetas, net.X.T, net.Y.T) for entry in matrix]
     results = [net.J, *(entry for grad in net.gradient for entry in grad)]
-    modules = [{"logit": lambda value: value}, "mpmath"]
+    # The expansion repeats each unit many times over.
+    remembered = {
+        name: lru_cache(maxsize=64)(getattr(mpmath, name)) for name in ("erf", "exp", "log", "tanh")
+    }
+    modules = [{"logit": lambda value: value, **remembered}, "mpmath"]
     return sp.lambdify([*arguments, lam], results, modules, docstring_limit=0)  # type: ignore[no-any-return]
 
 
 def _differentiated(case: Case, objective: Objective) -> list[Interval[Any]]:
     numbers = np.concatenate([*case.thetas, case.X, case.Y, [case.lam]], axis=None)
-    with mpmath.workprec(MPMATH_BITS):
+    with mpmath.workprec(MPMATH_BITS_FOR_LOG if objective.loss == "cross-entropy" else MPMATH_BITS):
         values = np.array(_expanded(objective)(*map(mpmath.mpf, numbers)), dtype=np.float64)
     J, *grads = np.split(values, np.cumsum([1, *(theta.size for theta in case.thetas[:-1])]))
     parts: list[Array] = [J.reshape(())]
