@@ -1,0 +1,45 @@
+"""A symbolic and numeric oracle for backpropagation code and neural-network bounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from backproof.checking import check, compare
+    from backproof.report import Report
+    from backproof.testing import assert_correct, parametrize_with_checks
+    from derivations.errors import InputError
+    from numeric.kernels import loss_and_grad
+    from numeric.objective import Objective
+
+__all__ = [
+    "InputError",
+    "Objective",
+    "Report",
+    "assert_correct",
+    "check",
+    "compare",
+    "loss_and_grad",
+    "parametrize_with_checks",
+]
+
+# Each name is loaded on first use, so that importing the package costs nothing.
+_HOMES = {
+    "backproof.checking": ("check", "compare"),
+    "backproof.report": ("Report",),
+    "backproof.testing": ("assert_correct", "parametrize_with_checks"),
+    "derivations.errors": ("InputError",),
+    "numeric.kernels": ("loss_and_grad",),
+    "numeric.objective": ("Objective",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(module), name)
+            return globals()[name]
+    raise AttributeError(f"module 'backproof' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Adapters that present foreign code to the checks."""

@@ -1,0 +1,74 @@
+"""Calling foreign code, and reading what it returns."""
+
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from derivations.errors import InputError
+from numeric.case import Array, as_array
+from numeric.rounding import FLOAT64, Precision
+from numeric.rounding.precision import PRECISIONS, dtype_name
+from proofs_check.conformance.subject import CandidateError
+
+
+def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Call foreign code with its warnings off: the checks provoke overflow on purpose."""
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            return function(*arguments, **keywords)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        text = str(error)[:500]
+        arithmetic = isinstance(error, ArithmeticError) or (
+            isinstance(error, ValueError)
+            and text.startswith(("math domain", "expected a positive"))
+        )
+        message = f"{type(error).__name__}: {text}{where}"
+        raise CandidateError(message, arithmetic=arithmetic) from error
+
+
+def numpy_type(precision: Precision | None) -> Any:
+    """The NumPy type that inputs are handed over in."""
+    if precision is None or precision.name != "bfloat16":
+        return np.dtype((precision or FLOAT64).name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        return np.dtype(np.float32)  # holds every bfloat16 number
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def coarsest(values: Iterable[Any]) -> Precision:
+    """The lowest precision among arrays of any framework. Plain numbers count as float64."""
+    names = {dtype_name(getattr(value, "dtype", float)) for value in values}
+    known = (PRECISIONS[name] for name in names if name in PRECISIONS)
+    return min(known, key=lambda precision: precision.digits, default=FLOAT64)
+
+
+def read_array(value: Any, name: str) -> Array:
+    """A float64 copy, since the code may reuse its buffer on the next call."""
+    try:
+        return as_array(value, name).copy()
+    except InputError as error:
+        raise CandidateError(f"Wrong type: {error}") from None
+
+
+def read_loss(value: Any) -> float:
+    loss = read_array(value, "The loss")
+    if loss.size != 1:
+        raise CandidateError(f"Wrong shape: the loss has shape {loss.shape}, not one number.")
+    return float(loss.item())
+
+
+def changed(given: Mapping[str, Any], originals: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the arrays that no longer equal what was handed over."""
+    return tuple(
+        name for name, array in given.items() if not np.array_equal(array, originals[name])
+    )

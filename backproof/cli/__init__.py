@@ -1,0 +1,29 @@
+"""The `backproof` command."""
+
+import sys
+
+import typer
+
+from backproof.cli import check, claims, derive, generate
+from backproof.cli.common import UNUSABLE, print_json, say
+from backproof.text import wrapped
+from derivations.errors import InputError
+
+app = typer.Typer(
+    help="Verify backpropagation code and neural-network bounds.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (check.check, derive.derive, generate.generate, claims.claims):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="backproof")
+    except (InputError, OSError) as error:
+        if "--json" in sys.argv:
+            print_json({"error": str(error)})
+        say("\n".join(map(wrapped, f"error: {error}".splitlines())), error=True)
+        sys.exit(UNUSABLE)

@@ -1,0 +1,101 @@
+"""What every command shares: flags, output and exit status.
+
+A command is a typer function in its own module. It imports anything heavy inside its body, prints
+with `say` or `print_json`, lets `InputError` through, and ends with `finish`.
+"""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from backproof.text import printable
+
+if TYPE_CHECKING:
+    from numeric.objective import Objective
+
+JSON_FORMAT = 1
+OK, FAILED, UNUSABLE = 0, 1, 2
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the search.")]
+
+
+def _field(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Objective", show_default=False)
+
+
+Hidden = Annotated[str | None, _field("Hidden activation: a name, or an expression in t.", "RHO")]
+Output = Annotated[str | None, _field("Output: softmax, or an activation.", "RHO")]
+Loss = Annotated[
+    str | None, _field("cross-entropy, squared, absolute, or an expression in h and y.", "COST")
+]
+Reduction = Annotated[str | None, _field("mean, sum or mean-all.", "NAME")]
+Penalty = Annotated[str | None, _field("The penalty's factor, in lam and m.", "EXPR")]
+PenalizeBias = Annotated[
+    bool | None,
+    typer.Option(
+        "--penalize-bias", help="The penalty takes in the biases.", rich_help_panel="Objective"
+    ),
+]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that the user set."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def objective_from(**flags: Any) -> "Objective":
+    """Equation (5), changed by the flags that the user set."""
+    from numeric.objective import Objective
+
+    return Objective(**given(**flags))
+
+
+def say(text: str = "", colour: str | None = None, *, error: bool = False) -> None:
+    """Print plain text. Nothing in it is read as markup or sent as an escape code."""
+    typer.secho(printable(text), fg=colour, bold=bool(colour) or None, err=error)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(_portable({"format": JSON_FORMAT, **document}), indent=1, allow_nan=False))
+
+
+def _portable(value: Any) -> Any:
+    """JSON has no NaN or inf, so they become the strings "nan", "inf" and "-inf"."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _portable(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(entry) for entry in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress(total: int | None, label: str) -> Iterator[Callable[..., None]]:
+    """A bar on a terminal's standard error. Yields `advance(steps=1, label=None)`."""
+    if not sys.stderr.isatty():
+        yield lambda steps=1, label=None: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda steps=1, label=None: bar.update(
+            task, advance=steps, description=label and printable(label)
+        )
+
+
+def finish(statuses: Iterable[int]) -> NoReturn:
+    """Exit with the status of several results, among which a failure outranks the unusable."""
+    seen = set(statuses)
+    raise typer.Exit(FAILED if FAILED in seen else UNUSABLE if UNUSABLE in seen else OK)

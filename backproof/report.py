@@ -1,0 +1,138 @@
+"""The report of a check, as a record, as text and as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NoReturn
+
+import numpy as np
+
+from backproof.text import printable, wrapped
+from numeric.case import Array
+from proofs_check.conformance.records import Counterexample, Mismatch, Outcome
+
+_MAX_SHOWN = 150  # numbers in a counterexample that is printed whole
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Outcome):
+    """What a check found. Read `verdict` and `findings`, or print it.
+
+    verdict: "pass", "warn", "fail", "error" or "undecided".
+    findings: each with `kind`, `code`, `message` and `counterexample`.
+    sensitivity: the smallest relative fault in the loss or the gradient that would have shown.
+    error, error_input: why the code could not be run, and on what.
+    """
+
+    target: str = ""
+    _call: str = ""  # a line that runs the target on thetas, X, Y and lam
+
+    @classmethod
+    def _of(cls, outcome: Outcome, target: str = "", call: str = "") -> "Report":
+        values = {field.name: getattr(outcome, field.name) for field in fields(Outcome)}
+        return cls(**values, target=target, _call=call)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            'A report is neither true nor false. Test report.verdict == "pass", or call '
+            "backproof.assert_correct."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report {self.verdict}: {[finding.code for finding in self.findings]}>"
+
+    def __str__(self) -> str:
+        return printable("\n".join(_lines(self)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report in plain lists and dicts, as `--json` prints it."""
+        return {
+            "target": self.target,
+            "verdict": self.verdict,
+            "findings": [
+                {**vars(finding), "counterexample": _plain(finding.counterexample)}
+                for finding in self.findings
+            ],
+            "objective": self.objective and asdict(self.objective),
+            "dtype": self.dtype,
+            "cases": self.cases,
+            "sensitivity": self.sensitivity,
+            "error": self.error,
+            "error_input": _plain(self.error_input),
+            "undecided": self.undecided,
+            "notes": list(self.notes),
+        }
+
+
+def _plain(example: Counterexample | None) -> dict[str, Any] | None:
+    if example is None:
+        return None
+    return {
+        "thetas": [theta.tolist() for theta in example.thetas],
+        "X": example.X.tolist(),
+        "Y": example.Y.tolist(),
+        "lam": example.lam,
+        "mismatches": [asdict(mismatch) for mismatch in example.mismatches],
+    }
+
+
+def _lines(report: Report) -> Iterator[str]:
+    yield f"{report.verdict.upper()}  {report.target}".rstrip()
+    if report.objective:
+        yield wrapped(str(report.objective), "  objective  ")
+    if report.cases:
+        checked = f"{report.cases} case{'s' * (report.cases > 1)} in {report.dtype}"
+        if report.verdict in ("pass", "warn") and report.sensitivity:
+            checked += f"; a relative fault of {report.sensitivity:.1g} would have shown"
+        yield wrapped(checked, "  checked    ")
+    for note in report.notes:
+        yield wrapped(note, "  note       ")
+    if report.undecided:
+        yield from ("", wrapped(report.undecided, "  "))
+    if report.error:
+        yield from ("", wrapped(f"The code could not be run. {report.error}", "  "))
+        yield from _example(report.error_input, report._call)
+    for finding, following in zip(report.findings, [*report.findings[1:], None], strict=False):
+        yield from (
+            "",
+            wrapped(f"{finding.kind} ({finding.code}): {finding.message}", "  ", "    "),
+        )
+        example = finding.counterexample
+        if finding.kind == "imprecise" and example:
+            yield from _table(example.mismatches)
+        elif not (following and following.counterexample is example):
+            yield from _example(example, report._call)
+
+
+def _example(example: Counterexample | None, call: str) -> Iterator[str]:
+    if example is None:
+        return
+    yield from ("", f"    On a {example}:")
+    yield from _table(example.mismatches)
+    arrays = (*example.thetas, example.X, example.Y)
+    if sum(array.size for array in arrays) > _MAX_SHOWN:
+        yield "    The arrays are too long to print; the report's counterexample holds them."
+        return
+    # Flush left, so that it can be pasted as it is.
+    yield from ("", "    To reproduce:", "", "import numpy as np")
+    yield "thetas = [" + ",\n          ".join(_literal(t, 10) for t in example.thetas) + "]"
+    yield from (f"X = {_literal(example.X, 4)}", f"Y = {_literal(example.Y, 4)}")
+    yield f"lam = {example.lam!r}"
+    if call:
+        yield call
+
+
+def _literal(array: Array, indent: int) -> str:
+    prefix = " " * indent + "np.array("
+    formatter: Any = {"float_kind": lambda number: repr(float(number))}
+    text = np.array2string(array, 76, separator=", ", prefix=prefix, formatter=formatter)
+    return f"np.array({text})"
+
+
+def _table(mismatches: tuple[Mismatch, ...]) -> Iterator[str]:
+    if mismatches:
+        yield f"      {'':18}{'got':>20}{'right':>20}{'rounding':>12}"
+    for mismatch in mismatches:
+        got, right = mismatch.got + 0.0, mismatch.right + 0.0
+        digits = next((n for n in (7, 10) if f"{got:.{n - 2}g}" != f"{right:.{n - 2}g}"), 14)
+        numbers = f"{got:20.{digits}g}{right:20.{digits}g}{mismatch.bound:12.0e}"
+        yield f"      {mismatch.name:18}{numbers}"

@@ -1,0 +1,67 @@
+"""Checks as assertions, for test suites."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from backproof.checking import check
+from backproof.report import Report
+from derivations.errors import InputError
+from proofs_check.conformance.records import Finding
+
+
+def _concerns(finding: Finding, *, loss: bool) -> bool:
+    if finding.kind not in ("wrong", "approximate"):
+        return False
+    mismatches = finding.counterexample.mismatches if finding.counterexample else ()
+    return not mismatches or any((mismatch.layer is None) == loss for mismatch in mismatches)
+
+
+# Each check answers for some of a report's findings, and every finding has a check.
+CHECKS: dict[str, Callable[[Finding], bool]] = {
+    "loss": partial(_concerns, loss=True),
+    "gradient": partial(_concerns, loss=False),
+    "saturation": lambda finding: finding.kind in ("unstable", "imprecise"),
+    "inputs-unchanged": lambda finding: finding.kind == "side-effect",
+}
+
+
+def _require(report: Report, strict: bool) -> Report:
+    __tracebackhide__ = True
+    if report.verdict != "pass" and (strict or report.verdict != "warn"):
+        raise AssertionError(str(report))
+    return report
+
+
+def assert_correct(f: Any, strict: bool = False, **options: Any) -> Report:
+    """Raise AssertionError, with the report, unless `f` passes, or only warns when not `strict`.
+
+    `options` are those of `check`.
+    """
+    __tracebackhide__ = True
+    return _require(check(f, **options), strict)
+
+
+def parametrize_with_checks(
+    implementations: Iterable[Any], *, strict: bool = False, **options: Any
+) -> Any:
+    """Give a pytest test the argument `check`, once per implementation and check. Call it.
+
+    `options` are those of `check`. Each implementation is examined once, when first needed.
+    """
+    import pytest
+
+    def run(examined: Callable[[], Report], name: str) -> None:
+        __tracebackhide__ = True
+        report = examined()
+        _require(replace(report, findings=tuple(filter(CHECKS[name], report.findings))), strict)
+
+    if callable(implementations) or not (implementations := list(implementations)):
+        raise InputError("parametrize_with_checks takes a list of one or more implementations.")
+    parameters = []
+    for f in implementations:
+        examined = cache(partial(check, f, **options))
+        label = getattr(f, "__name__", type(f).__name__)
+        parameters += [pytest.param(partial(run, examined, c), id=f"{label}-{c}") for c in CHECKS]
+    return pytest.mark.parametrize("check", parameters)

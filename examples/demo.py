@@ -1,0 +1,42 @@
+"""A tour: the kernels on real data, a library that agrees, and a fault that is caught."""
+
+import warnings
+
+import numpy as np
+from faulty import cost
+from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+import backproof as bp
+
+digits = load_digits()
+X, Y, lam = digits.data / 16, np.eye(10)[digits.target], 1.0
+
+# With one-hot rows for labels, scikit-learn's logistic MLP minimises equation (5).
+mlp = MLPClassifier((32,), "logistic", solver="lbfgs", alpha=lam, max_iter=20, random_state=0)
+with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    mlp.fit(X, Y)
+
+
+def as_thetas(weights, biases):
+    return [np.column_stack([b, W.T]) for W, b in zip(weights, biases, strict=True)]
+
+
+print("1. A 64-32-10 network on 1,797 digits, by the generated kernels\n", flush=True)
+thetas = as_thetas(mlp.coefs_, mlp.intercepts_)
+J, grads = bp.loss_and_grad(thetas, X, Y, lam)
+print(f"J = {J:.15f}, gradient norm = {np.sqrt(sum((g**2).sum() for g in grads)):.6f}")
+
+print("\n2. scikit-learn's own loss and gradient at the same weights\n")
+their_J, *their_grads = mlp._backprop(
+    X, Y, None, [X, None, None], [None] * 2, [None] * 2, [None] * 2
+)
+agreement = bp.compare(their_J, as_thetas(*their_grads), thetas, X, Y, lam)
+print(f"J = {their_J:.15f}\n{agreement}")
+
+print("\n3. examples/faulty.py, whose gradient matches its loss, so finite differences pass it\n")
+caught = bp.check(cost)
+print(caught)
+
+raise SystemExit((agreement.verdict, caught.verdict) != ("pass", "fail"))

@@ -1,0 +1,162 @@
+"""The elementary functions on error-carrying arrays, and the formula pieces run on them.
+
+Each function passes on the most that its argument's error can move it, and adds its own.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from types import CodeType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from numeric.case import Array
+from numeric.rounding.tracked import Allowance, Context, Tracked, select
+
+# A library's function may be off by this many u. Vector libraries promise 4 ulp, which is 8 u.
+# The 16-bit types are computed in float32 and rounded, once per step of a short formula.
+OWN_ERROR, OWN_ERROR_16_BIT = 8, 3
+
+
+def _result(x: Tracked, value: Array, passed: Array, *, level: float = 0) -> Tracked:
+    """`level` is the size of the terms that cancel in a textbook form, such as the 1 of 1 + erf."""
+    context = x.context
+    own = OWN_ERROR if context.precision.digits > 16 else OWN_ERROR_16_BIT
+    result = context.rounded(value, np.fmin(passed, np.inf), own)
+    if level and context.allowance >= Allowance.TEXTBOOK:
+        return result.widened(np.maximum(level - abs(value), 0) * (own * context.u))
+    return result
+
+
+def _saturating(result: Tracked, gap: Array) -> Tracked:
+    """Mark the entries whose `gap` to a limit is under sqrt(u)."""
+    context = result.context
+    edge = np.sqrt(context.u)
+    saturated = gap < edge
+    if not saturated.any():
+        return result
+    context.saturated = True
+    return result.widened(saturated * edge) if context.allowance == Allowance.SATURATED else result
+
+
+def _nearest_zero(x: Tracked) -> Array:
+    return np.asarray(np.maximum(x.size - x.error, 0))
+
+
+def _logistic(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def sigmoid(x: Tracked) -> Tracked:
+    tail = np.exp(-x.size)
+    gap = tail / (1 + tail)
+    steepest = np.exp(-_nearest_zero(x))
+    passed = np.minimum(x.error * steepest / (1 + steepest) ** 2, 1)
+    return _saturating(
+        _result(x, np.where(x.value < 0, gap, 1 / (1 + tail)), passed, level=0.5), gap
+    )
+
+
+def softplus(x: Tracked) -> Tracked:
+    gap = np.log1p(np.exp(-x.size))
+    passed = x.error * _logistic(x.value + x.error)
+    return _saturating(_result(x, np.maximum(x.value, 0) + gap, passed, level=1), gap)
+
+
+def tanh(x: Tracked) -> Tracked:
+    value = np.tanh(x.value)
+    passed = np.minimum(x.error / np.cosh(_nearest_zero(x)) ** 2, 2)
+    return _saturating(_result(x, value, passed, level=1), 1 - abs(value))
+
+
+def _error_function(x: Tracked, name: str) -> Tracked:
+    from scipy import special  # a tenth of a second that only GELU needs
+
+    passed = np.minimum(x.error * np.exp(-(_nearest_zero(x) ** 2)) * 2 / np.sqrt(np.pi), 2)
+    result = _result(x, getattr(special, name)(x.value), passed, level=1)
+    # erfc's tail is exp(-x*x) over x, and libraries round that square.
+    result = result.widened(result.size * np.minimum(x.value**2, 750) * x.context.u)
+    return _saturating(result, special.erfc(x.size))
+
+
+def _exponential(x: Tracked, function: Callable[[Array], Array], level: float) -> Tracked:
+    growth = np.exp(x.value)
+    x.context.watch(growth)
+    # exp2(x * log2(e)), as accelerators compute it, rounds the argument again.
+    error = x.error + x.size * (x.context.u * (x.context.allowance >= Allowance.TEXTBOOK))
+    passed = np.exp(x.value + error) * -np.expm1(-error)
+    return _result(x, function(x.value), passed, level=level)
+
+
+def _logarithm(x: Tracked, value: Array, argument: Array, level: float) -> Tracked:
+    return _result(x, value, -np.log1p(-np.minimum(x.error / argument, 1)), level=level)
+
+
+def _hyperbolic(x: Tracked, function: Callable[[Array], Array]) -> Tracked:
+    steepest = np.cosh(x.size + x.error)
+    x.context.watch(steepest)
+    return _result(x, function(x.value), x.error * steepest, level=1)
+
+
+def sqrt(x: Tracked) -> Tracked:
+    value = np.sqrt(x.value)
+    return _result(x, value, np.fmin(x.error / value, np.sqrt(x.error)))
+
+
+def power(x: Tracked, p: Tracked) -> Tracked:
+    value = x.value**p.value
+    x.context.watch(abs(value))
+    bases, exponents = (_nearest_zero(x), x.size + x.error), (p.value - p.error, p.value + p.error)
+    # The mean value theorem, with each derivative at its largest corner.
+    in_base = np.maximum.reduce([abs(q) * b ** (q - 1) for b in bases for q in exponents])
+    in_exponent = np.fmax.reduce([abs(np.log(b)) * b**q for b in bases for q in exponents])
+    passed = np.fmax(in_base * x.error, 0) + np.fmax(in_exponent * p.error, 0)
+    result = _result(x, value, passed)
+    # Repeated products round once per factor, and exp(p log x) in proportion to its argument.
+    rounds = abs(p.value) + np.fmax(abs(np.log(np.where(value == 0, 1, abs(value)))), 0)
+    return result.widened(result.size * rounds * x.context.u)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "formula": lambda function: function,
+    "select": select,
+    "sigmoid": sigmoid,
+    "softplus": softplus,
+    "tanh": tanh,
+    "sqrt": sqrt,
+    "power": power,
+    "erf": lambda x: _error_function(x, "erf"),
+    "erfc": lambda x: _error_function(x, "erfc"),
+    "exp": lambda x: _exponential(x, np.exp, 0),
+    "expm1": lambda x: _exponential(x, np.expm1, 1),
+    "log": lambda x: _logarithm(x, np.log(x.value), x.value, 0),
+    "log1p": lambda x: _logarithm(x, np.log1p(x.value), 1 + x.value, 0.25),
+    "sinh": lambda x: _hyperbolic(x, np.sinh),
+    "cosh": lambda x: _hyperbolic(x, np.cosh),
+    "sin": lambda x: _result(x, np.sin(x.value), np.minimum(x.error, 2), level=0.25),
+    "cos": lambda x: _result(x, np.cos(x.value), np.minimum(x.error, 2), level=0.25),
+    "atan": lambda x: _result(x, np.arctan(x.value), x.error / (1 + _nearest_zero(x) ** 2)),
+}
+
+
+@lru_cache(maxsize=512)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<generated formulas>", "exec")
+
+
+def load(source: str, context: Context) -> SimpleNamespace:
+    """The functions of generated formula text, working on arrays of `context`.
+
+    The text is the generator's own output. What a user wrote has been through the parser and
+    SymPy by then, and is never run.
+    """
+
+    def real(constant: float) -> Tracked:
+        dyadic = (constant * 64).is_integer() and abs(constant) <= 4
+        return Tracked(
+            np.array(constant), np.array(0 if dyadic else abs(constant) * context.u), context
+        )
+
+    namespace: dict[str, Any] = {**_FUNCTIONS, "real": real}
+    exec(_compiled(source), namespace)
+    return SimpleNamespace(**namespace)

@@ -1,0 +1,205 @@
+"""Arrays that carry a worst-case bound on their rounding error through arithmetic."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from numeric.case import Array
+from numeric.rounding.precision import Precision
+
+
+class Allowance(enum.IntEnum):
+    """Which ways of evaluating a formula a bound covers. Each covers those before it."""
+
+    STABLE = 0  # the stable forms, whose tails are right to the last digits
+    TEXTBOOK = 1  # also 1 - h, log(1 - h), 1 + erf and the like, up to saturation
+    SATURATED = 2  # also whatever clipping and lost digits do to a saturated unit
+
+
+@dataclass(eq=False)
+class Context:
+    """One evaluation: its precision, and what was met on the way."""
+
+    precision: Precision
+    allowance: Allowance
+    saturated: bool = False  # a unit came within sqrt(u) of its limit
+    overflow: bool = False  # a value, or a sum on the way to one, may overflow
+    kink: bool = False  # a jump in a slope lies within rounding distance
+
+    def __post_init__(self) -> None:
+        self.u = self.precision.u
+        self.underflow = self.precision.underflow
+
+    def given(self, value: Any) -> "Tracked":
+        """An input or a constant, which the checked code must round to its own type."""
+        value = np.asarray(value, dtype=np.float64)
+        if self.precision.digits >= 53:
+            return Tracked(value, _ZERO, self)
+        error = abs(value - self.precision.round(value))
+        return Tracked(value, error + self.underflow * (abs(value) < self.underflow), self)
+
+    def rounded(self, value: Array, error: Array, times: float = 1) -> "Tracked":
+        """The result of an operation that passes on `error` and rounds `times` times."""
+        return Tracked(
+            value, error + (abs(value) + error) * (times * self.u) + self.underflow, self
+        )
+
+    def watch(self, size: Array) -> None:
+        if size.size and not size.max() < self.precision.largest / 2:
+            self.overflow = True
+
+
+_ZERO = np.zeros(())
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A comparison: its outcome on the values, and whether rounding could change that."""
+
+    holds: Any
+    surely: Any
+    maybe: Any
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(
+            self.holds & other.holds, self.surely & other.surely, self.maybe & other.maybe
+        )
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return Condition(
+            self.holds | other.holds, self.surely | other.surely, self.maybe | other.maybe
+        )
+
+
+class Tracked:
+    """Any evaluation that the context allows gives a result within `error` of the true value.
+
+    `value` is that true value, worked out in float64. An infinite error means no bound.
+    """
+
+    def __init__(self, value: Array, error: Array, context: Context) -> None:
+        self.value = value
+        self.error = error
+        self.context = context
+
+    @cached_property
+    def size(self) -> Array:
+        return abs(self.value)
+
+    @property
+    def exact(self) -> bool:
+        return self.error is _ZERO
+
+    @property
+    def T(self) -> "Tracked":
+        flipped = Tracked(self.value.T, _ZERO if self.exact else self.error.T, self.context)
+        flipped.size = self.size.T
+        return flipped
+
+    def __getitem__(self, index: Any) -> "Tracked":
+        return Tracked(self.value[index], _ZERO if self.exact else self.error[index], self.context)
+
+    def spread(self, shape: tuple[int, ...]) -> "Tracked":
+        """The same numbers in a full array, for a formula that turned out constant."""
+        if self.value.shape == self.error.shape == shape:
+            return self
+        value, error = (np.broadcast_to(part, shape) for part in (self.value, self.error))
+        return Tracked(value, error, self.context)
+
+    def widened(self, extra: Any) -> "Tracked":
+        return Tracked(self.value, self.error + extra, self.context)
+
+    def __neg__(self) -> "Tracked":
+        return Tracked(-self.value, self.error, self.context)
+
+    def __abs__(self) -> "Tracked":
+        return Tracked(self.size, self.error, self.context)
+
+    def __add__(self, other: "Tracked") -> "Tracked":
+        return self.context.rounded(self.value + other.value, self.error + other.error)
+
+    def __sub__(self, other: "Tracked") -> "Tracked":
+        value, error = self.value - other.value, self.error + other.error
+        # An exact difference stays exact: 1 - y at y = 1 must cancel an unbounded log(1 - h).
+        return Tracked(value, error + (abs(value) + error) * self.context.u, self.context)
+
+    def __mul__(self, other: "Tracked") -> "Tracked":
+        error = _times(self.size + self.error, other.error) + _times(other.size, self.error)
+        value = self.value * other.value
+        self.context.watch(abs(value))
+        return self.context.rounded(value, error)
+
+    def __truediv__(self, other: "Tracked") -> "Tracked":
+        value = self.value / other.value
+        room = np.maximum(other.size - other.error, 0)
+        passed = self.error + _times(abs(value), other.error)
+        # Twice, for a division done as a product with the reciprocal.
+        return self.context.rounded(value, _times(passed, 1 / room), 2)
+
+    def _compare(self, other: "Tracked", holds: Any) -> Condition:
+        near = abs(self.value - other.value) <= self.error + other.error
+        return Condition(holds, holds & ~near, holds | near)
+
+    def __lt__(self, other: "Tracked") -> Condition:
+        return self._compare(other, self.value < other.value)
+
+    def __le__(self, other: "Tracked") -> Condition:
+        return self._compare(other, self.value <= other.value)
+
+    def __gt__(self, other: "Tracked") -> Condition:
+        return other < self
+
+    def __ge__(self, other: "Tracked") -> Condition:
+        return other <= self
+
+
+def _times(a: Array, b: Array) -> Array:
+    """A product of sizes in which an exact zero cancels an infinite error."""
+    return np.asarray(np.fmax(a * b, 0))
+
+
+def select(condition: Condition, a: Tracked, b: Tracked) -> Tracked:
+    """One of two pieces. Within rounding distance of the joint, anything between them is right."""
+    context = a.context
+    value = np.where(condition.holds, a.value, b.value)
+    error = np.where(condition.holds, a.error, b.error)
+    near = condition.maybe & ~condition.surely
+    if near.any():
+        # fmin and fmax pass over a piece that is undefined on this side of the joint.
+        low = np.fmin(a.value - a.error, b.value - b.error)
+        high = np.fmax(a.value + a.error, b.value + b.error)
+        jump = near & (abs(a.value - b.value) > np.sqrt(context.u))
+        context.kink |= bool(jump.any())
+        value = np.where(jump, (a.value + b.value) / 2, value)
+        error = np.where(near, np.maximum(high - value, value - low), error)
+    return Tracked(value, error, context)
+
+
+def sum_of_products(
+    terms: Sequence[tuple[float, Tracked, Tracked]], *, more: int = 0
+) -> tuple[Tracked, Array]:
+    """The sum of c * P @ Q over the terms, added in any order, and the same sum of magnitudes.
+
+    `more` counts further roundings that any of the products may meet.
+    """
+    context = terms[0][1].context
+    value = size = passed = _ZERO
+    length = 0
+    for factor, left, right in terms:
+        length += left.value.shape[1]
+        more += factor != 1
+        value = value + factor * (left.value @ right.value)
+        size = size + abs(factor) * (left.size @ right.size)
+        if not left.exact:
+            reach = right.size if right.exact else right.size + right.error
+            passed = passed + abs(factor) * (left.error @ reach)
+        if not right.exact:
+            passed = passed + abs(factor) * (left.size @ right.error)
+    context.watch(size)
+    error = passed + (size + passed) * context.precision.gamma(length + more)
+    error = np.fmin(error + 2 * length * context.underflow, np.inf)  # NaN here is 0 * inf
+    return Tracked(value, error, context), size

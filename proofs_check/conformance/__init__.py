@@ -1,0 +1,1 @@
+"""Judges another implementation of a loss and its gradient."""

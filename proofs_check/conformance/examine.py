@@ -1,0 +1,191 @@
+"""The full check of an implementation: survey, search, explain, shrink and confirm."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from numeric.case import Case
+from numeric.objective import Objective
+from numeric.rounding import FLOAT32, FLOAT64, Precision
+from proofs_check.conformance import findings, variants
+from proofs_check.conformance.judge import Judgement, Power, Standard, judge, lost_tails
+from proofs_check.conformance.records import Counterexample, Finding, Outcome
+from proofs_check.conformance.shrink import shrink
+from proofs_check.conformance.subject import Answer, CandidateError, Subject
+from proofs_check.search import find_smallest
+from proofs_check.strategies.networks import cases, survey
+
+SEARCH_EXAMPLES = 100
+_SEARCH_ROUNDS = 3  # each may find one more approximation
+_GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
+
+
+def examine(subject: Subject, objective: Objective, seed: int = 0) -> Outcome:
+    standard = Standard(objective, subject.precision or _precision(subject, objective, seed))
+    return _Examination(subject, standard, seed).run()
+
+
+def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
+    for case in survey(objective, subject.space, FLOAT64, seed):
+        try:
+            return subject.evaluate(case).precision
+        except CandidateError:
+            continue
+    return FLOAT64
+
+
+def _size(judgement: Judgement) -> int:
+    case = judgement.case
+    return case.X.size + case.Y.size + sum(theta.size for theta in case.thetas)
+
+
+class _Examination:
+    def __init__(self, subject: Subject, standard: Standard, seed: int) -> None:
+        self.subject = subject
+        self.exact = standard
+        self.variant = variants.Variant(standard, ())
+        self.seed = seed
+        self.seen: list[Judgement] = []  # by the exact standard
+        self.errors: list[tuple[Case, CandidateError]] = []
+
+    def run(self) -> Outcome:
+        objective, precision, space = self.exact.objective, self.exact.precision, self.subject.space
+        for case in survey(objective, space, precision, self.seed):
+            self.record(case)
+        strategy = cases(objective, space=space, precision=precision)
+        explained = self.explain()
+        for _ in range(_SEARCH_ROUNDS):
+            if not explained or self.errors:
+                break
+            if not find_smallest(strategy, self.refutes, examples=SEARCH_EXAMPLES, seed=self.seed):
+                break
+            explained = self.explain()
+
+        power = Power.of(self.seen)
+        outcome = Outcome((), objective, precision.name, len(self.seen), power.sensitivity)
+        outcome = self.soft_findings(outcome, power) if explained else self.accuse(outcome)
+        changing = [j for j in self.seen if j.answer.changed]
+        if changing:
+            smallest = self.smallest(min(changing, key=_size), lambda j: bool(j.answer.changed))
+            outcome = replace(outcome, findings=(*outcome.findings, findings.side_effect(smallest)))
+        return self.with_error(outcome) if self.errors else outcome
+
+    def attempt(self, case: Case, standard: Standard) -> Judgement | CandidateError:
+        try:
+            answer = self.subject.evaluate(case)
+        except CandidateError as error:
+            if not error.arithmetic or standard.reference(case).ordinary:
+                return error
+            answer = Answer(np.nan, None)
+        return judge(case, answer, standard)
+
+    def record(self, case: Case) -> Judgement | None:
+        result = self.attempt(case, self.exact)
+        if isinstance(result, Judgement):
+            self.seen.append(result)
+            return result
+        # Code may refuse a point where the objective is undefined.
+        if np.isfinite(self.exact.reference(case).loss.value):
+            self.errors.append((case, result))
+        return None
+
+    def by_variant(self, judgement: Judgement) -> Judgement:
+        if self.variant.standard == self.exact or not judgement.kind:
+            return judgement
+        return judge(judgement.case, judgement.answer, self.variant.standard)
+
+    def refutes(self, case: Case) -> bool:
+        judgement = self.record(case)
+        return judgement is not None and self.by_variant(judgement).kind == "wrong"
+
+    def explain(self) -> bool:
+        """Whether every answer so far is right, at least by a known approximation."""
+        if not any(judgement.kind == "wrong" for judgement in self.seen):
+            return True
+        variant = variants.explain(self.seen, self.exact)
+        self.variant = variant or self.variant
+        return variant is not None
+
+    def smallest(self, start: Judgement, holds: Callable[[Judgement], bool]) -> Judgement:
+        """Shrink while `holds`, and not onto a kink or into saturation, which muddy an example."""
+        best = start
+
+        def fails(case: Case) -> bool:
+            nonlocal best
+            result = self.attempt(case, self.exact)
+            if isinstance(result, CandidateError) or not holds(result):
+                return False
+            old, new = best.reference, result.reference
+            if new.kink > old.kink or new.ordinary < old.ordinary:
+                return False
+            best = result
+            return True
+
+        shrink(start.case, fails, self.subject.space, self.exact.objective)
+        return best
+
+    def accuse(self, outcome: Outcome) -> Outcome:
+        wrong = [judgement for judgement in self.seen if judgement.kind == "wrong"]
+        lenient = self.exact
+        if self.exact.precision == FLOAT64:
+            lenient = replace(self.exact, precision=FLOAT32)
+
+        def beyond_float32(j: Judgement) -> bool:
+            return j.excess > _GROSS or judge(j.case, j.answer, lenient).kind == "wrong"
+
+        wrong = [j for j in wrong if beyond_float32(j)] or wrong
+        wrong = [j for j in wrong if j.reference.ordinary] or wrong
+        floor = min(_GROSS, max(j.excess for j in wrong) / 4)
+        wrong = [j for j in wrong if j.excess >= floor]
+
+        def breadth(j: Judgement) -> int:  # 2 if both the loss and the gradient are off
+            return len({mismatch.layer is None for mismatch in j.mismatches})
+
+        start = min(wrong, key=lambda j: (-breadth(j), j.reference.kink, _size(j)))
+        final = self.smallest(
+            start,
+            lambda j: j.kind == "wrong" and j.excess >= floor and breadth(j) >= breadth(start),
+        )
+        if not findings.confirmed(final, self.exact):
+            return replace(outcome, undecided=findings.UNCONFIRMED)
+        return replace(outcome, findings=(findings.wrong(final),))
+
+    def soft_findings(self, outcome: Outcome, power: Power) -> Outcome:
+        found: list[Finding] = []
+        unstable = [j for j in self.seen if self.by_variant(j).kind == "unstable"]
+        if self.variant.causes:
+            start = min((j for j in self.seen if j.kind == "wrong"), key=_size)
+            found += findings.approximate(
+                self.variant, self.smallest(start, lambda j: j.kind == "wrong")
+            )
+        elif unstable and (variant := variants.stand_in(unstable, self.exact)):
+            found += findings.approximate(variant, min(unstable, key=_size))
+            unstable = []
+        if unstable:
+            start = min(unstable, key=lambda j: (j.excess < 1, _size(j)))
+            gross = min(start.excess, 1 if start.excess == 1 else _GROSS)
+            smallest = self.smallest(start, lambda j: j.kind == "unstable" and j.excess >= gross)
+            found.append(findings.unstable(smallest))
+        if not found:
+            for judgement in sorted(self.seen, key=_size):
+                if tails := lost_tails(judgement, self.exact):
+                    found.append(findings.imprecise(judgement, tails))
+                    break
+        doubt = power.doubt(self.exact.precision) if power.finest else findings.UNDEFINED
+        return replace(outcome, findings=tuple(found), undecided=doubt if self.seen else None)
+
+    def with_error(self, outcome: Outcome) -> Outcome:
+        case, error = self.errors[0]
+        opening = str(error).split(":")[0]
+
+        def fails(other: Case) -> bool:
+            nonlocal error
+            result = self.attempt(other, self.exact)
+            if isinstance(result, Judgement) or str(result).split(":")[0] != opening:
+                return False
+            error = result
+            return True
+
+        case = shrink(case, fails, self.subject.space, self.exact.objective)
+        return replace(outcome, error=str(error), error_input=Counterexample.of(case))

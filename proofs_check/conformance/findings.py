@@ -1,0 +1,89 @@
+"""Words a judgement as a finding. An accusation is first confirmed with Arb."""
+
+import math
+
+import numpy as np
+
+from proofs_check.conformance.judge import Judgement, Standard
+from proofs_check.conformance.records import Counterexample, Finding, Mismatch
+from proofs_check.conformance.variants import Variant
+
+# Arb takes about a second for this many weights times samples. Beyond it an accusation rests on
+# the bound alone, which has room for the reference's own rounding.
+ARB_LIMIT = 200_000
+
+
+def affordable(judgement: Judgement) -> bool:
+    return judgement.case.m * sum(theta.size for theta in judgement.case.thetas) <= ARB_LIMIT
+
+
+def confirmed(judgement: Judgement, standard: Standard) -> bool:
+    """Whether Arb, from the definitions alone, sides with the reference against the answer."""
+    from numeric.enclosure.network import enclose
+
+    truth = enclose(judgement.case, standard.objective)
+    for mismatch in judgement.mismatches:
+        part = truth.loss if mismatch.layer is None else truth.grads[mismatch.layer]
+        low, high = (float(np.asarray(end)[mismatch.entry or ()]) for end in (part.low, part.high))
+        agrees = low - mismatch.bound <= mismatch.right <= high + mismatch.bound
+        if agrees and math.isfinite(high - low) and not low <= mismatch.got <= high:
+            return True
+    return False
+
+
+def counterexample(judgement: Judgement) -> Counterexample:
+    return Counterexample.of(judgement.case, judgement.mismatches)
+
+
+def _what(mismatches: tuple[Mismatch, ...]) -> list[str]:
+    layers = {mismatch.layer for mismatch in mismatches}
+    return ["loss"] * (None in layers) + ["gradient"] * bool(layers - {None})
+
+
+def _subject(mismatches: tuple[Mismatch, ...]) -> str:
+    what = _what(mismatches)
+    return "The " + " and the ".join(what) + (" are" if len(what) > 1 else " is")
+
+
+def wrong(judgement: Judgement) -> Finding:
+    code = "wrong-" + "-and-".join(_what(judgement.mismatches))
+    message = f"{_subject(judgement.mismatches)} off by more than rounding can explain."
+    return Finding("wrong", code, message, counterexample(judgement))
+
+
+def unstable(judgement: Judgement) -> Finding:
+    lost = tuple(m for m in judgement.mismatches if not math.isfinite(m.got))
+    place = "saturation" if judgement.reference.saturated else "overflow"
+    where = "a unit saturates" if judgement.reference.saturated else "a value overflows"
+    symptom = "NaN or inf" if lost else "far off"
+    message = f"{_subject(lost or judgement.mismatches)} {symptom} where {where}."
+    if judgement.reference.saturated and _what(judgement.mismatches)[0] == "loss":
+        message += " Compute the loss from the logits, not from the rounded outputs."
+    code = f"{'non-finite' if lost else 'error'}-at-{place}"
+    return Finding("unstable", code, message, counterexample(judgement))
+
+
+def imprecise(judgement: Judgement, mismatches: tuple[Mismatch, ...]) -> Finding:
+    message = f"{_subject(mismatches)} right to within rounding, but a tiny tail loses its digits."
+    return Finding("imprecise", "lost-tail", message, Counterexample.of(judgement.case, mismatches))
+
+
+def approximate(variant: Variant, judgement: Judgement) -> list[Finding]:
+    return [
+        Finding("approximate", code, f"{text[0].upper()}{text[1:]}.", counterexample(judgement))
+        for code, text in variant.causes
+    ]
+
+
+def side_effect(judgement: Judgement) -> Finding:
+    message = (
+        f"The call changes its caller's {', '.join(judgement.answer.changed)}. Work on a copy."
+    )
+    return Finding("side-effect", "input-changed", message, Counterexample.of(judgement.case))
+
+
+UNCONFIRMED = (
+    "The answer is outside the rounding bound, but Arb's enclosure of the definition does not "
+    "confirm that it is wrong."
+)
+UNDEFINED = "The objective is undefined or overflows here, so there is nothing to compare with."

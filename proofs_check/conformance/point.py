@@ -1,0 +1,35 @@
+"""The verdict on one answer at one point of any size, without Hypothesis."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from numeric.case import Case
+from proofs_check.conformance import findings, variants
+from proofs_check.conformance.judge import Power, Standard, judge, lost_tails
+from proofs_check.conformance.records import Outcome
+from proofs_check.conformance.subject import Answer
+
+
+def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
+    judgement = judge(case, answer, standard)
+    power = Power.of([judgement])
+    outcome = Outcome((), standard.objective, standard.precision.name, 1, power.sensitivity)
+    if answer.changed:
+        outcome = replace(outcome, findings=(findings.side_effect(judgement),))
+
+    if judgement.kind == "unstable":
+        found = [findings.unstable(judgement)]
+    elif judgement.kind is None:
+        tails = lost_tails(judgement, standard)
+        found = [findings.imprecise(judgement, tails)] if tails else []
+    elif variant := variants.explain([judgement], standard):
+        found = findings.approximate(variant, judgement)
+    elif findings.affordable(judgement) and not findings.confirmed(judgement, standard):
+        return replace(outcome, undecided=findings.UNCONFIRMED)
+    else:
+        return replace(outcome, findings=(findings.wrong(judgement), *outcome.findings))
+
+    defined = all(np.isfinite(part.right).all() for part in judgement.parts)
+    doubt = power.doubt(standard.precision) if defined else findings.UNDEFINED
+    return replace(outcome, findings=(*outcome.findings, *found), undecided=doubt)

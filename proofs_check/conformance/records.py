@@ -1,0 +1,70 @@
+"""What a check finds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from numeric.case import Case
+from numeric.objective import Objective
+
+Kind = Literal["wrong", "side-effect", "approximate", "unstable", "imprecise"]
+Verdict = Literal["pass", "warn", "fail", "error", "undecided"]
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One number that is off. `layer` indexes `thetas`; it and `entry` are None for the loss."""
+
+    layer: int | None
+    entry: tuple[int, int] | None
+    got: float
+    right: float
+    bound: float  # the most that rounding could explain
+
+    @property
+    def name(self) -> str:
+        return "J" if self.entry is None else f"grads[{self.layer}]{list(self.entry)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Counterexample(Case):
+    """An input in the native convention, with the worst entry of each part that is off on it."""
+
+    mismatches: tuple[Mismatch, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case, mismatches: tuple[Mismatch, ...] = ()) -> "Counterexample":
+        return cls(case.thetas, case.X, case.Y, case.lam, mismatches)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    code: str  # names the cause, such as "bias-penalized"
+    message: str
+    counterexample: Counterexample | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of judging one implementation, or one answer."""
+
+    findings: tuple[Finding, ...] = ()
+    objective: Objective | None = None
+    dtype: str | None = None
+    cases: int = 0
+    sensitivity: float | None = None  # the smallest relative fault that would have shown
+    error: str | None = None  # why the code could not be run
+    error_input: Counterexample | None = None
+    undecided: str | None = None  # why the bound could not tell
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        kinds = {finding.kind for finding in self.findings}
+        if kinds & {"wrong", "side-effect"}:
+            return "fail"
+        if self.error:
+            return "error"
+        if self.undecided or not self.cases:
+            return "undecided"
+        return "warn" if kinds & {"approximate", "unstable"} else "pass"

@@ -1,0 +1,36 @@
+"""The code under test, as the checks see it. Adapters make one of these from foreign code."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from numeric.case import Array, Case
+from numeric.rounding import FLOAT64, Precision
+from proofs_check.strategies.networks import Space
+
+
+class CandidateError(Exception):
+    """The code under test raised, or returned something that is not an answer."""
+
+    def __init__(self, message: str, *, arithmetic: bool = False) -> None:
+        super().__init__(message)
+        self.arithmetic = arithmetic  # an overflow or a log(0): plain Python's inf and NaN
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the code returned for one case, in the native layout. None where it offers nothing."""
+
+    loss: float | None
+    grads: tuple[Array, ...] | None
+    precision: Precision = FLOAT64  # of the arrays that it returned
+    changed: tuple[str, ...] = ()  # the caller's arrays that it wrote to
+    slack: tuple[Array, ...] | None = None  # error in `grads` from the way they were read out
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`evaluate` raises CandidateError, and never hands the case's own arrays to foreign code."""
+
+    evaluate: Callable[[Case], Answer]
+    space: Space = field(default_factory=Space)
+    precision: Precision | None = None  # declared; None reads it from the answers

@@ -1,0 +1,149 @@
+"""Explains answers outside the bound by a known approximation, which must reproduce all of them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from numeric.objective import Objective
+from numeric.rounding import FLOAT32, FLOAT64
+from proofs_check.conformance.judge import Judgement, Standard, judge
+
+if TYPE_CHECKING:
+    from derivations.variants import Guard
+
+# For each activation: the code, the description and the definition of its stand-ins.
+STAND_INS: dict[str, tuple[tuple[str, str, str], ...]] = {
+    "gelu": (
+        ("tanh-gelu", "GELU is computed by its tanh approximation", "gelu_tanh"),
+        ("sigmoid-gelu", "GELU is approximated by t*sigmoid(1.702*t)", "t*sigmoid(1.702*t)"),
+    ),
+    "gelu_tanh": (("exact-gelu", "GELU is computed exactly, not by its tanh form", "gelu"),),
+    "softplus": tuple(
+        (
+            "softplus-threshold",
+            f"softplus(t) is taken as t above {n}",
+            f"t if t > {n} else softplus(t)",
+        )
+        for n in (20, 10, 15, 30)
+    ),
+    "selu": tuple(
+        (
+            "rounded-constants",
+            f"SELU's constants are rounded to {scale} and {alpha}",
+            f"{scale}*t if t > 0 else {scale}*{alpha}*expm1(t)",
+        )
+        for scale, alpha in ((1.0507, 1.67326), (1.0507, 1.6733), (1.0507, 1.6732))
+    ),
+}
+_SMALLEST_EPSILON, _LARGEST_EPSILON = 1e-18, 2e-3
+
+
+@dataclass(frozen=True)
+class Variant:
+    standard: Standard
+    causes: tuple[tuple[str, str], ...]  # code and description
+
+    def then(self, code: str, description: str, standard: Standard) -> "Variant":
+        return Variant(standard, (*self.causes, (code, description)))
+
+
+def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | None:
+    """The plainest variant under which none of the answers is wrong."""
+    ordered = sorted(judgements, key=lambda j: -j.excess * (j.kind == "wrong"))
+    for base in _bases(standard):
+        variant = _with_guard(base, ordered, loss=True)
+        variant = variant and _with_guard(variant, ordered, loss=False)
+        if variant:
+            return variant
+    return None
+
+
+def stand_in(judgements: Sequence[Judgement], standard: Standard) -> Variant | None:
+    """A stand-in activation that puts these answers, off only at saturation, within the bound."""
+    for objective, cause in _stand_ins(standard.objective):
+        other = replace(standard, objective=objective)
+        if not any(judge(j.case, j.answer, other).kind for j in judgements):
+            return Variant(other, (cause,))
+    return None
+
+
+def _stand_ins(objective: Objective) -> Iterator[tuple[Objective, tuple[str, str]]]:
+    for name in dict.fromkeys((objective.hidden, objective.output)):
+        for code, description, other in STAND_INS.get(name, ()):
+            hidden, output = (
+                other if u == name else u for u in (objective.hidden, objective.output)
+            )
+            yield replace(objective, hidden=hidden, output=output), (code, description)
+
+
+def _bases(standard: Standard) -> Iterator[Variant]:
+    bases = [Variant(standard, ())]
+    yield bases[0]
+    for objective, cause in _stand_ins(standard.objective):
+        bases.append(Variant(replace(standard, objective=objective), (cause,)))
+        yield bases[-1]
+    for base in bases if standard.precision == FLOAT64 else ():
+        description = "the float64 results are only as accurate as float32"
+        yield base.then("float32-accuracy", description, replace(base.standard, precision=FLOAT32))
+
+
+def _first_wrong(
+    judgements: Sequence[Judgement], standard: Standard, loss: bool
+) -> Judgement | None:
+    """The first answer whose loss, or else whose gradient, is wrong by `standard`."""
+    for old in judgements:
+        answer = replace(old.answer, grads=None) if loss else replace(old.answer, loss=None)
+        new = judge(old.case, answer, standard)
+        if new.kind == "wrong":
+            return new
+    return None
+
+
+def _with_guard(base: Variant, judgements: Sequence[Judgement], *, loss: bool) -> Variant | None:
+    """`base` if it fits the loss (or the gradient) already, else with an epsilon that makes it."""
+    wrong = _first_wrong(judgements, base.standard, loss)
+    if wrong is None:
+        return base
+    objective = base.standard.objective
+    if objective.loss != "cross-entropy" or objective.output not in ("sigmoid", "softmax"):
+        return None
+    from derivations import variants
+
+    for guard in (variants.loss_guards if loss else variants.gradient_guards)(objective.softmax):
+        for epsilon in _fit(guard, wrong, base.standard, several=len(judgements) > 1):
+            standard = _guarded(base.standard, guard, epsilon)
+            if _first_wrong([wrong, *judgements], standard, loss) is None:
+                return base.then(
+                    guard.code, guard.description.format(eps=f"{epsilon:.3g}"), standard
+                )
+    return None
+
+
+def _guarded(standard: Standard, guard: "Guard", epsilon: float) -> Standard:
+    name = f"eps{len(standard.patch)}"  # the loss and the gradient may each have their own
+    source = guard.source.replace("eps", name)
+    return replace(standard, patch=f"{standard.patch}\n{name} = real({epsilon!r})\n{source}")
+
+
+def _fit(guard: "Guard", wrong: Judgement, standard: Standard, *, several: bool) -> list[float]:
+    """Round numbers near the epsilon that reproduces the worst entry."""
+    worst = max(wrong.mismatches, key=lambda mismatch: abs(mismatch.got - mismatch.right))
+
+    def above(exponent: float) -> bool:
+        right = _guarded(standard, guard, 10**exponent).reference(wrong.case)
+        if worst.layer is None:
+            return bool(right.loss.value > worst.got)
+        return bool(right.grads[worst.layer].value[worst.entry] > worst.got)
+
+    low, high = math.log10(_SMALLEST_EPSILON), math.log10(_LARGEST_EPSILON)
+    start = worst.right > worst.got
+    if above(high) == start:
+        return []
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (middle, high) if above(middle) == start else (low, middle)
+    usual = [10.0 ** round(high), 2.0 ** round(high * math.log2(10))]
+    # Some epsilon fits any one number, so odd values need other cases to bear them out.
+    odd = [float(f"{10**high:.{digits}e}") for digits in (0, 1)] if several else []
+    return [value for value in dict.fromkeys(usual + odd) if value <= _LARGEST_EPSILON]

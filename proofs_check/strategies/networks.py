@@ -1,0 +1,170 @@
+"""Networks with data, chosen to reveal faults.
+
+Hypothesis draws a short recipe, and a private generator fills in the numbers. Drawing each entry
+would be slow, and would give arrays of mostly one value, which hide index faults.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import strategies as st
+
+from numeric.case import Array, Case
+from numeric.objective import Objective
+from numeric.rounding import FLOAT64, Precision
+
+# Small sizes first, then sizes just past the usual vector widths and blocks.
+_WIDTHS = (1, 2, 3, 4, 5, 9, 17, 33, 65)
+_SAMPLE_COUNTS = (1, 2, 3, 4, 5, 7, 9, 17, 33, 65, 129, 257)
+_LAMBDAS = (0.0, 1.0, 0.5, 3.0, 0.375, 10.0, 100.0, 2.0**-10)
+ORDINARY_STYLES = ("dyadic", "dense", "ties", "small", "wide", "zero")
+EXTREME_STYLES = ("confident", "large", "huge")
+
+
+@dataclass(frozen=True)
+class Space:
+    """The inputs that an implementation takes. None leaves a choice free."""
+
+    depths: tuple[int, ...] = (1, 2, 3, 4, 5)  # numbers of weight matrices
+    sizes: tuple[int, ...] | None = None
+    outputs: int | None = None
+    min_outputs: int = 1
+    m: int | None = None
+    lam: float | None = None
+    one_hot: bool = False  # labels are class numbers in the implementation's own terms
+
+    def holds(self, case: Case) -> bool:
+        K = case.sizes[-1]
+        return (
+            (case.sizes == self.sizes if self.sizes else len(case.thetas) in self.depths)
+            and self.outputs in (None, K)
+            and self.min_outputs <= K
+            and self.m in (None, case.m)
+            and self.lam in (None, case.lam)
+            and (not self.one_hot or is_one_hot(case.Y))
+        )
+
+
+def is_one_hot(Y: Array) -> bool:
+    return bool(((Y == 0) | (Y == 1)).all() and (Y.sum(axis=1) == 1).all())
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sizes: tuple[int, ...]
+    m: int
+    lam: float
+    style: str
+    seed: int
+
+
+def build(recipe: Recipe, objective: Objective, space: Space, precision: Precision) -> Case:
+    """The recipe's case, bent to fit `space`, in numbers that `precision` holds exactly."""
+    outputs = space.outputs or max(recipe.sizes[-1], space.min_outputs)
+    sizes = space.sizes or (*recipe.sizes[:-1], outputs)
+    m, style = space.m or recipe.m, recipe.style
+    rng = np.random.default_rng(recipe.seed)
+
+    def numbers(*shape: int) -> Array:
+        if style in ("ties", "zero"):
+            return rng.choice([0.0, 1.0, -1.0, 0.5], shape, p=[0.4, 0.25, 0.25, 0.1])
+        if style == "dyadic":
+            return np.asarray(rng.integers(1, 13, shape) * rng.choice([-0.125, 0.125], shape))
+        return rng.normal(size=shape)
+
+    X = numbers(m, sizes[0])
+    # Wide layers get smaller weights, by a power of two, to keep their units out of saturation.
+    thetas = [numbers(n, k + 1) / 2 ** (k.bit_length() // 2) for k, n in pairwise(sizes)]
+    if style == "zero":
+        thetas[rng.integers(len(thetas))][:] = 0
+    elif style == "small":
+        thetas[rng.integers(len(thetas))] *= 2.0 ** -rng.integers(3, precision.digits)
+    elif style == "wide":  # inputs and weights far from 1, whose products are not
+        scales = 2.0 ** rng.integers(-8, 9, sizes[0])
+        X, thetas[0][:, 1:] = X * scales, thetas[0][:, 1:] / scales
+    elif style == "large":
+        thetas[rng.integers(len(thetas))] *= 2.0 ** rng.integers(2, 7)
+    elif style == "huge":
+        thetas[rng.integers(len(thetas))] *= 1024
+    Y = _labels(rng, (m, sizes[-1]), objective, space, style)
+    if style == "confident":  # every sample alike, and predicted rightly
+        Y[:] = Y[0]
+        thetas[-1][:, 0] = np.where(Y[0] > 0.5, 1, -1) * rng.choice([12, 20, 40, 100])
+    lam = recipe.lam if space.lam is None else space.lam
+    return Case(tuple(map(precision.round, thetas)), precision.round(X), precision.round(Y), lam)
+
+
+def _labels(
+    rng: np.random.Generator, shape: tuple[int, int], objective: Objective, space: Space, style: str
+) -> Array:
+    if space.one_hot or objective.softmax:
+        return np.eye(shape[1])[rng.integers(shape[1], size=shape[0])]
+    if objective.loss in ("squared", "absolute") and objective.output != "sigmoid":
+        return (
+            rng.integers(-2, 3, shape) / 2 if style == "ties" else rng.integers(-16, 17, shape) / 8
+        )
+    return rng.integers(2, size=shape).astype(np.float64)
+
+
+@st.composite
+def recipes(draw: st.DrawFn, space: Space, styles: Sequence[str], largest: int) -> Recipe:
+    def size(choices: Sequence[int]) -> st.SearchStrategy[int]:
+        allowed = [n for n in choices if n <= largest]
+        return st.sampled_from(allowed[:4] * 3 + allowed[4:])
+
+    depth = draw(st.sampled_from(space.depths))
+    return Recipe(
+        tuple(draw(size(_WIDTHS)) for _ in range(depth + 1)),
+        draw(size(_SAMPLE_COUNTS)),
+        draw(st.sampled_from(_LAMBDAS)),
+        draw(st.sampled_from(styles)),
+        draw(st.integers(0, 255)),
+    )
+
+
+def cases(
+    objective: Objective,
+    *,
+    space: Space | None = None,
+    precision: Precision = FLOAT64,
+    styles: Sequence[str] = ORDINARY_STYLES + EXTREME_STYLES,
+    largest: int = max(_SAMPLE_COUNTS),
+) -> st.SearchStrategy[Case]:
+    """Valid inputs for `objective`, with no width or sample count above `largest`."""
+    where = space or Space()
+    return recipes(where, styles, largest).map(lambda r: build(r, objective, where, precision))
+
+
+def survey(objective: Objective, space: Space, precision: Precision, seed: int) -> Iterator[Case]:
+    """Cases that visit every depth, listed size, lambda and style whatever the seed; small first."""
+    rng = np.random.default_rng(seed)
+
+    def case(sizes: Sequence[int], m: int, lam: float, style: str) -> Case:
+        recipe = Recipe(tuple(map(int, sizes)), int(m), float(lam), style, int(rng.integers(2**32)))
+        return build(recipe, objective, space, precision)
+
+    def small(style: str, depth: int = 0, lam: float | None = None) -> Case:
+        sizes = rng.integers(1, 5, (depth or rng.choice(space.depths[:3])) + 1)
+        return case(sizes, rng.integers(1, 5), rng.choice(_LAMBDAS) if lam is None else lam, style)
+
+    for depth in space.depths:
+        yield case([2, 3, 4, 2, 3, 2, 3][: depth + 1] + [2] * (depth - 6), 3, 0.5, "dyadic")
+        for lam in (0.0, 3.0):
+            yield case([1] * (depth + 1), 1, lam, "dyadic")
+            yield case([3] * (depth + 1), 3, lam, "dense")
+            yield case(range(depth + 1, 0, -1), 2, lam, "dense")
+            yield small("dyadic", depth, lam)
+    for lam in _LAMBDAS:
+        yield small("dense", lam=lam)
+    for style in ORDINARY_STYLES[2:] * 4:
+        yield small(style)
+    depth = min(space.depths, key=lambda d: abs(d - 2))
+    for width in _WIDTHS[4:]:
+        for layer in range(depth + 1):
+            yield case([width if i == layer else 2 for i in range(depth + 1)], 2, 0.5, "dense")
+    for m in (*_SAMPLE_COUNTS[4:], 1025):
+        yield case([2] * (depth + 1), m, 0.5, "dense")
+    for style in EXTREME_STYLES * 5:
+        yield small(style)
