@@ -73,7 +73,7 @@ class Objective:
 
     def __str__(self) -> str:
         penalty = f"penalty {self.penalty}" + ", biases included" * self.penalize_bias
-        return f"{self.hidden} hidden, {self.output} output, {self.loss} ({self.reduction}), " + (
+        return f"{self.hidden} -> {self.output}, {self.reduction} {self.loss}, " + (
             "no penalty" if self.penalty == "0" else penalty
         )
 

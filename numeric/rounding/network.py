@@ -1,11 +1,12 @@
 """The generated formulas, run through a network on error-carrying arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from numeric import pieces
 from numeric.case import Array, Case
@@ -14,6 +15,8 @@ from numeric.rounding.functions import load
 from numeric.rounding.heads import head
 from numeric.rounding.precision import Precision
 from numeric.rounding.tracked import Allowance, Context, Tracked, sum_of_products
+
+Mask = NDArray[np.bool_]
 
 # Roundings that a factor such as 1/m or lam/(2*m) may cost, to work out and to apply.
 _FACTOR_ROUNDINGS = 4
@@ -61,12 +64,12 @@ def reference(
     with np.errstate(all="ignore"):
         thetas = [context.given(theta) for theta in case.thetas]
         inputs, labels = context.given(case.X).T, context.given(case.Y).T
-        ones = replace(context, precision=_EXACT).given(np.ones((1, case.m)))
-        ones.context = context
+        ones = context.exact(np.ones((1, case.m)))
         for given in (*thetas, inputs, labels):
             context.watch(given.size)
 
-        layers, logits = [], []
+        layers = []
+        logits: list[Tracked] = []
         for theta in thetas:
             A = f.hidden(logits[-1]).spread(logits[-1].value.shape) if logits else inputs
             layers.append((theta[:, 1:], theta[:, :1], A, ones))
@@ -78,7 +81,7 @@ def reference(
         penalised = [np.arange(t.shape[1]) >= 1 - objective.penalize_bias for t in case.thetas]
         loss = _loss(f, last.costs, last.cost_sizes, weight, thetas, penalised, factor)
 
-        parts = []
+        parts: list[tuple[Tracked, Array]] = []
         D = last.deltas.widened(context.underflow / weight)  # the weight may be applied first
         for layer, theta, kept in reversed(list(zip(layers, thetas, penalised, strict=True))):
             terms = f.bias_terms(*layer, D), f.weight_terms(*layer, D)
@@ -96,9 +99,6 @@ def reference(
     )
 
 
-_EXACT = Precision("exact", 53, -1022)
-
-
 def _factor_slack(context: Context, factor: float, size: Array) -> Array:
     """A small factor, or lambda itself, may be subnormal in the checked code's type."""
     return np.asarray((size + 1) * context.underflow * 2 * (factor > 0))
@@ -110,7 +110,7 @@ def _loss(
     cost_sizes: Array,
     weight: float,
     thetas: Sequence[Tracked],
-    penalised: Sequence[Array],
+    penalised: Sequence[Mask],
     factor: float,
 ) -> tuple[Tracked, Array]:
     context = costs.context
@@ -146,7 +146,7 @@ def _gradient(
     terms: Sequence[Sequence[tuple[float, Tracked, Tracked]]],
     weight: float,
     slopes: Tracked,
-    kept: Array,
+    kept: Mask,
     factor: float,
 ) -> tuple[Tracked, Array]:
     """One layer's gradient: the weighted sums over samples, and the penalty's share."""

@@ -34,11 +34,14 @@ class Context:
         self.u = self.precision.u
         self.underflow = self.precision.underflow
 
+    def exact(self, value: Array) -> "Tracked":
+        return Tracked(value, _ZERO, self)
+
     def given(self, value: Any) -> "Tracked":
         """An input or a constant, which the checked code must round to its own type."""
         value = np.asarray(value, dtype=np.float64)
         if self.precision.digits >= 53:
-            return Tracked(value, _ZERO, self)
+            return self.exact(value)
         error = abs(value - self.precision.round(value))
         return Tracked(value, error + self.underflow * (abs(value) < self.underflow), self)
 

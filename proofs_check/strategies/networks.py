@@ -138,7 +138,7 @@ def cases(
 
 
 def survey(objective: Objective, space: Space, precision: Precision, seed: int) -> Iterator[Case]:
-    """Cases that visit every depth, listed size, lambda and style whatever the seed; small first."""
+    """Cases that visit every depth, listed size, lambda and style, whatever the seed."""
     rng = np.random.default_rng(seed)
 
     def case(sizes: Sequence[int], m: int, lam: float, style: str) -> Case:
@@ -147,7 +147,8 @@ def survey(objective: Objective, space: Space, precision: Precision, seed: int) 
 
     def small(style: str, depth: int = 0, lam: float | None = None) -> Case:
         sizes = rng.integers(1, 5, (depth or rng.choice(space.depths[:3])) + 1)
-        return case(sizes, rng.integers(1, 5), rng.choice(_LAMBDAS) if lam is None else lam, style)
+        m = int(rng.integers(1, 5))
+        return case(sizes.tolist(), m, rng.choice(_LAMBDAS) if lam is None else lam, style)
 
     for depth in space.depths:
         yield case([2, 3, 4, 2, 3, 2, 3][: depth + 1] + [2] * (depth - 6), 3, 0.5, "dyadic")
