@@ -66,7 +66,14 @@ def kernels_within(
     names = ["J", *(f"grads[{layer}]" for layer in range(len(grads)))]
     results = [np.asarray(J), *grads]
     for name, got, interval, part in zip(names, results, right, bound.parts, strict=True):
-        yield Within(got, interval, part.error, name)
+        if not bound.kink:
+            yield Within(got, interval, part.error, name)
+            continue
+        # Within rounding distance of a kink the bound is centred between the two sides, and the
+        # kernels may be on one while the exact value is on the other. It must hold both.
+        centre = Interval(part.value, part.value)
+        yield Within(part.value, interval, part.error, f"the bound's centre for {name}")
+        yield Within(got, centre, part.error, name)
 
 
 def against_arb(objective: Objective, precision: Precision) -> Claim:
