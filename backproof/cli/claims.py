@@ -1,8 +1,9 @@
 """`backproof claims`"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,6 +12,7 @@ from backproof.cli.common import FAILED, OK, UNUSABLE, Json, Seed, finish, print
 from backproof.text import wrapped
 
 if TYPE_CHECKING:
+    from proofs_check.claims.claim import Claim
     from proofs_check.claims.runner import Result
 
 Pattern = Annotated[
@@ -19,19 +21,20 @@ Pattern = Annotated[
 Effort = Annotated[int, typer.Option(min=1, help="Try this many times as many cases.")]
 
 INDENT = " " * 11
+CLAIMS_PER_WORKER = 10  # fewer would not repay starting a process
 STATEMENTS_UP_TO = 10  # a selection this small is being read, not skimmed
 
 
 def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json = False) -> None:
     """Check the mathematics: identities, inequalities and the kernels."""
     from proofs_check.claims.registry import select
-    from proofs_check.claims.runner import run
 
     chosen, results = select(pattern), []
+    pending = _results(chosen, seed, effort)
     for done, claim in enumerate(chosen):
         with progress(len(chosen), claim.id) as advance:
             advance(done, claim.id)
-            results.append(run(claim, seed=seed, effort=effort))
+            results.append(next(pending))
         if not json:
             _show(results[-1], with_statement=len(chosen) <= STATEMENTS_UP_TO)
     if json:
@@ -42,6 +45,36 @@ def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json
         expected = sum(result.as_expected for result in results)
         say(f"\nAs expected: {expected} of {len(results)} ({tally}).")
     finish(map(_exit_status, results))
+
+
+def _results(chosen: list["Claim"], seed: int, effort: int) -> Iterator["Result"]:
+    """Each claim's result, in order. A long list is shared out among the cores."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    from numeric.kernels.threads import MOST_THREADS, thread_count
+    from proofs_check.claims.runner import Result, run
+
+    workers = min(thread_count(), MOST_THREADS, len(chosen) // CLAIMS_PER_WORKER)
+    if workers < 2:
+        yield from (run(claim, seed=seed, effort=effort) for claim in chosen)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    try:
+        outcomes = pool.map(partial(_run_by_id, seed=seed, effort=effort), [c.id for c in chosen])
+        yield from (Result(c, **values) for c, values in zip(chosen, outcomes, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run_by_id(name: str, seed: int, effort: int) -> dict[str, Any]:
+    """A result's fields, without the claim and the balls, which cannot pass between processes."""
+    from proofs_check.claims.registry import select
+    from proofs_check.claims.runner import run
+
+    values = vars(run(select(name)[0], seed=seed, effort=effort)).copy()
+    del values["claim"]
+    return values | {"counterexample": _plain(values["counterexample"])}
 
 
 def _exit_status(result: "Result") -> int:

@@ -15,6 +15,7 @@ from sympy.core.relational import Relational
 
 from derivations.errors import InputError
 from numeric.enclosure.balls import UNKNOWN, ball_function
+from proofs_check.claims.cancellation import cancels
 
 BITS = 256
 
@@ -125,6 +126,8 @@ def _cases(expression: sp.Expr, condition: Relational) -> Iterator[sp.Expr]:
 def _smooth_is_zero(expression: sp.Expr) -> bool:
     if expression.is_Rational:
         return bool(expression == 0)
+    if cancels(expression):
+        return True
     plain = expression.rewrite([sp.tanh, sp.sinh, sp.cosh], sp.exp).rewrite(sp.erfc, sp.erf)
     plain = plain.replace(sp.log, lambda inner: sp.expand_log(sp.log(_factored(inner))))
     plain = plain.replace(sp.exp, lambda power: sp.expand(sp.exp(_factored(power))))

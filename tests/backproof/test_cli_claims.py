@@ -61,3 +61,13 @@ def test_effort_deepens_the_search():
 
 def test_a_pattern_that_fits_nothing_is_bad_input():
     assert isinstance(claims("nothing-like-it").exception, InputError)
+
+
+def test_workers_give_the_results_of_one_process(monkeypatch):
+    monkeypatch.setattr("backproof.cli.claims.CLAIMS_PER_WORKER", 2)
+    outputs = []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("BACKPROOF_THREADS", threads)
+        results = json.loads(claims("cost/", "--json").stdout)["results"]
+        outputs.append([(result["id"], result["status"]) for result in results])
+    assert outputs[0] == outputs[1] != []
