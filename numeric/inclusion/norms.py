@@ -1,0 +1,33 @@
+"""The layer norms q_k: the largest l1 norm of a row of each layer, its bias included."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from numeric.inclusion.network import Layer, Network
+
+
+def layer_norms(network: Network) -> tuple[float | Fraction, ...]:
+    """Each q_k: the least float that is not below it, or q_k itself for a layer of Fractions."""
+    return tuple(map(_layer_norm, network.layers))
+
+
+def _layer_norm(layer: Layer) -> float | Fraction:
+    sizes = np.abs(layer)
+    with np.errstate(over="ignore"):
+        sums = sizes.sum(axis=1)
+    if layer.dtype == object:
+        return Fraction(max(sums))
+    # A float sum of n sizes is within n eps / 2 of the truth, so no other row can be the largest.
+    near = sums >= sums.max() * (1 - 4 * layer.shape[1] * np.finfo(np.float64).eps)
+    return max(map(_sum_rounded_up, sizes[near].tolist()))
+
+
+def _sum_rounded_up(terms: list[float]) -> float:
+    try:
+        nearest = math.fsum(terms)
+        short = math.fsum([-nearest, *terms]) > 0
+    except OverflowError:
+        return math.inf
+    return math.nextafter(nearest, math.inf) if short else nearest
