@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from numbers import Rational
 from typing import Any
 
@@ -68,7 +69,7 @@ def _chain(matrices: Iterable[Any]) -> tuple[Layer, ...]:
     if not listed:
         raise InputError("A network needs a list of weight matrices, one or more.")
     layers = tuple(_layer(matrix, f"layers[{k}]") for k, matrix in enumerate(listed))
-    for k, (below, layer) in enumerate(zip(layers, layers[1:], strict=False), start=1):
+    for k, (below, layer) in enumerate(pairwise(layers), start=1):
         if layer.shape[1] != len(below) + 1:
             raise InputError(
                 f"layers[{k}] has shape {layer.shape}, but layers[{k - 1}] has {len(below)} rows, "

@@ -69,7 +69,7 @@ def test_zero_radius_is_valid():
 
 def test_the_row_above_its_radius_is_named():
     network = Network([[[1.0, 0.0]], [[0.5, 0.5], [1.0, 1e-30]]], "relu")
-    with pytest.raises(RadiusExceeded, match="Row 1 of layer 1 .* by 1e-30") as caught:
+    with pytest.raises(RadiusExceeded, match=r"Row 1 of layer 1 .* by 1e-30") as caught:
         witness(network, [1, 1])
     assert (caught.value.layer, caught.value.row) == (1, 1)
 
