@@ -1,0 +1,43 @@
+"""Pictures for `--plot FILE`. matplotlib is an extra, and is imported only to draw."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from derivations.errors import InputError
+from numeric.files import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("png", "svg", "pdf")
+
+
+def check_plot(path: str | os.PathLike[str]) -> str:
+    """The format that `path` asks for. Call it before long work, so that a refusal comes early."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise InputError(f"Cannot plot to {path}: end its name in .png, .svg or .pdf.")
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise InputError(
+            "--plot needs matplotlib. Install the extra: pip install 'backproof[plot]'"
+        ) from None
+    return kind
+
+
+@contextmanager
+def figure(path: str | os.PathLike[str], size: tuple[float, float] = (7, 4)) -> Iterator["Figure"]:
+    """An empty figure, `size` inches wide and high, saved to `path` if the block succeeds."""
+    kind = check_plot(path)
+    from matplotlib.figure import Figure  # not pyplot, which would look for a display
+
+    drawing = Figure(figsize=size, dpi=150, layout="constrained")
+    yield drawing
+    image = io.BytesIO()
+    drawing.savefig(image, format=kind)
+    write_atomically(path, image.getvalue())
