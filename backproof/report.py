@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
+from decimal import ROUND_CEILING, Context
 from typing import Any, NoReturn
 
 import numpy as np
@@ -82,7 +83,9 @@ def _lines(report: Report) -> Iterator[str]:
     if report.cases:
         checked = f"{report.cases} case{'s' * (report.cases > 1)} in {report.dtype}"
         if report.verdict in ("pass", "warn") and report.sensitivity:
-            checked += f"; a relative fault of {report.sensitivity:.1g} would have shown"
+            checked += (
+                f"; a relative fault of {_rounded_up(report.sensitivity):.1g} would have shown"
+            )
         yield wrapped(checked, "  checked    ")
     for note in report.notes:
         yield wrapped(note, "  note       ")
@@ -101,6 +104,11 @@ def _lines(report: Report) -> Iterator[str]:
             yield from _table(example.mismatches)
         elif not (following and following.counterexample is example):
             yield from _example(example, report._call)
+
+
+def _rounded_up(number: float) -> float:
+    """To one digit, and never below `number`, so that what is said of it stays true."""
+    return float(Context(prec=1, rounding=ROUND_CEILING).create_decimal(repr(number)))
 
 
 def _example(example: Counterexample | None, call: str) -> Iterator[str]:

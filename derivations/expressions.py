@@ -1,6 +1,6 @@
 """From a name or a user's expression to its SymPy definition."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import partial
 
@@ -9,11 +9,13 @@ import sympy as sp
 from derivations import activations, losses
 from derivations.errors import InputError, unknown_name
 from derivations.symbols import h, lam, m, t, y
-from derivations.syntax import interpret, quoted
+from derivations.syntax import interpret, unreadable
 
 MAX_EXPONENT = 100
 MAX_NUMBER_BITS = 4096
 MAX_NODES = 600
+MAX_INNER_CONDITIONS = 4  # SymPy multiplies out the cases within a condition
+_NOT_REAL = "It is not a finite real number: look for 1/0, log(0) or sqrt(-1)."
 
 
 def activation(text: str) -> sp.Expr:
@@ -47,9 +49,13 @@ def _read(text: str, variables: Mapping[str, sp.Symbol]) -> sp.Expr:
     names = {**variables, "pi": sp.pi, "e": sp.E, "E": sp.E}
     functions = {name: partial(_checked, rule) for name, rule in _functions().items()}
     try:
-        return _sound(interpret(text, names, functions))
+        expr = interpret(text, names, functions)
     except TypeError:  # SymPy's answer to a comparison with 1/0
-        raise InputError(f"The expression {quoted(text)} is not a real number.") from None
+        raise unreadable(text, _NOT_REAL) from None
+    try:
+        return _sound(expr)
+    except InputError as error:
+        raise unreadable(text, error) from None
 
 
 def _checked(rule: Callable[..., sp.Expr], *arguments: object) -> sp.Expr:
@@ -62,12 +68,36 @@ def _sound(expr: sp.Expr) -> sp.Expr:
         if count > MAX_NODES:
             raise InputError(f"It has over {MAX_NODES} operations once written out; simplify it.")
         if node in (sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
-            raise InputError("It is not a finite real number: look for 1/0, log(0) or sqrt(-1).")
+            raise InputError(_NOT_REAL)
         if node.is_Rational and max(abs(node.p), node.q).bit_length() > MAX_NUMBER_BITS:
             raise InputError("A number in it has too many digits; round it.")
-    if expr.is_number and not (expr.is_extended_real and abs(expr.evalf()) < 1e308):
-        raise InputError("A constant in it is not a real number within the range of float64.")
+    for constant in _constants(expr):
+        if not (constant.is_extended_real and abs(constant.evalf()) < 1e308):
+            raise InputError("A constant in it is not a real number within the range of float64.")
     return expr
+
+
+def _constants(expr: sp.Basic) -> Iterator[sp.Expr]:
+    """The numbers that `expr` is printed with: those of one product are multiplied together."""
+    if isinstance(expr, sp.Expr) and expr.is_number:
+        yield expr
+        return
+    if expr.is_Mul:
+        yield sp.Mul(*(factor for factor in expr.args if factor.is_number))
+    for argument in expr.args:
+        yield from _constants(argument)
+
+
+def _tested(expr: sp.Basic) -> sp.Basic:
+    """Refuse to put `expr` into a condition if it holds too many conditions itself."""
+    inner = {test for cases in expr.atoms(sp.Piecewise) for test in cases.atoms(sp.Rel)}
+    if len(inner) > MAX_INNER_CONDITIONS:
+        raise InputError("It nests too many conditions, abs, max or min; write out its pieces.")
+    return expr
+
+
+def _cases(*pairs: tuple[sp.Expr, sp.Basic | bool]) -> sp.Expr:
+    return sp.Piecewise(*((value, _tested(sp.S(test))) for value, test in pairs))
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -99,7 +129,7 @@ def _by_sign(gap: sp.Expr, below: sp.Expr, above: sp.Expr) -> sp.Expr:
     for variable in sorted(gap.free_symbols, key=str)[:1]:
         if sp.diff(gap, variable).is_negative:
             gap, below, above = -gap, above, below
-    return sp.Piecewise((below, gap <= 0), (above, True))
+    return _cases((below, gap <= 0), (above, True))
 
 
 def _number(value: Fraction) -> sp.Expr:
@@ -108,7 +138,7 @@ def _number(value: Fraction) -> sp.Expr:
 
 def _apply(definition: sp.Expr, argument: sp.Expr) -> sp.Expr:
     _exp(argument)  # most activations hold an exp of their argument
-    return definition.xreplace({t: argument})
+    return definition.xreplace({t: _tested(argument) if definition.is_Piecewise else argument})
 
 
 def _functions() -> dict[str, Callable[..., sp.Expr]]:
@@ -118,12 +148,12 @@ def _functions() -> dict[str, Callable[..., sp.Expr]]:
         **{name: getattr(sp, name) for name in plain},
         "<number>": _number,
         "<power>": _power,
-        "<cases>": sp.Piecewise,
+        "<cases>": _cases,
         "exp": _exp,
         "expm1": lambda x: _exp(x) - 1,
         "log1p": lambda x: sp.log(1 + x),
         "tan": lambda x: sp.sin(x) / sp.cos(x),
-        "sign": lambda x: sp.Piecewise((-1, x < 0), (0, x <= 0), (1, True)),
+        "sign": lambda x: _cases((-1, x < 0), (0, x <= 0), (1, True)),
         "abs": lambda x: _by_sign(x, -x, x),
         "max": lambda a, b: _by_sign(a - b, b, a),
         "min": lambda a, b: _by_sign(a - b, a, b),

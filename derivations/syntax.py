@@ -43,6 +43,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def unreadable(text: str, reason: object) -> InputError:
+    return InputError(f"Cannot read the expression {quoted(text)}. {reason}")
+
+
 def interpret(text: str, names: Meanings, functions: Meanings) -> Any:
     """The value of `text`, given the meaning of every name and function that it may use.
 
@@ -53,7 +57,7 @@ def interpret(text: str, names: Meanings, functions: Meanings) -> Any:
     try:
         return _Reader(names, functions).value(_parse(text), 0)
     except InputError as error:
-        raise InputError(f"Cannot read the expression {quoted(text)}. {error}") from None
+        raise unreadable(text, error) from None
 
 
 def _parse(text: str) -> ast.expr:

@@ -4,12 +4,14 @@ Both sides of a `select` are evaluated, which lets loops vectorise. The side not
 inf or NaN without harm, so subexpressions are safely shared between the pieces.
 """
 
+import math
 from collections.abc import Sequence
 
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from derivations.errors import InputError
 from derivations.stable import Primitive
 
 
@@ -88,7 +90,13 @@ def _is_reciprocal(factor: sp.Expr) -> bool:
 
 
 def _literal(number: sp.Expr) -> str:
-    return f"real({float(number.evalf(40))!r})"
+    value = number.evalf(40)
+    if not (value.is_real and math.isfinite(value)):
+        raise InputError(
+            "A constant in the expression or in its slope is not a real number within the range "
+            "of float64; rescale it."
+        )
+    return f"real({float(value)!r})"
 
 
 def function(name: str, arguments: Sequence[sp.Symbol], expr: sp.Expr) -> str:

@@ -39,6 +39,13 @@ def _saturating(result: Tracked, gap: Array) -> Tracked:
     return result.widened(saturated * edge) if context.allowance == Allowance.SATURATED else result
 
 
+def slope_slack(output: Tracked, slope: Tracked) -> Array:
+    """What a small slope loses when it is worked out from the output, as in (1 - |a|)**2."""
+    context = output.context
+    cancelled = np.maximum(np.minimum(output.size, 1) - slope.size, 0) * (slope.value != 0)
+    return np.asarray(cancelled * (4 * context.u * (context.allowance >= Allowance.TEXTBOOK)))
+
+
 def _nearest_zero(x: Tracked) -> Array:
     return np.asarray(np.maximum(x.size - x.error, 0))
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from numeric import pieces
 from numeric.case import Array, Case
 from numeric.objective import Objective
-from numeric.rounding.functions import load
+from numeric.rounding.functions import load, slope_slack
 from numeric.rounding.heads import head
 from numeric.rounding.precision import Precision
 from numeric.rounding.tracked import Allowance, Context, Tracked, sum_of_products
@@ -32,6 +32,8 @@ class Reference:
     saturated: bool
     overflow: bool
     kink: bool
+    fitted: bool = False  # every output meets its label, so the data's share is 0 but for rounding
+    open_ended: bool = False  # the loss's bound holds from below only
 
     @property
     def parts(self) -> tuple[Tracked, ...]:
@@ -56,8 +58,12 @@ def reference(
     allowance: Allowance = Allowance.TEXTBOOK,
     *,
     patch: str = "",
+    expanded: bool = False,
 ) -> Reference:
-    """Evaluate `case`. `patch` is generated formula text that replaces some of the objective's."""
+    """Evaluate `case`. `patch` is generated formula text that replaces some of the objective's.
+
+    `expanded` allows for a squared loss of one linear layer multiplied out into X'X, X'y and y'y.
+    """
     context = Context(precision, allowance)
     stable, textbook = _sources(objective, patch)
     f = load(stable, context)
@@ -73,13 +79,19 @@ def reference(
         for theta in thetas:
             A = f.hidden(logits[-1]).spread(logits[-1].value.shape) if logits else inputs
             layers.append((theta[:, 1:], theta[:, :1], A, ones))
-            logits.append(sum_of_products(f.logit_terms(*layers[-1]))[0])
+            logit, logit_size = sum_of_products(f.logit_terms(*layers[-1]))
+            logits.append(logit)
 
         last = head(f, textbook, logits.pop(), labels, objective)
         weight = objective.data_weight(case.m, case.sizes[-1])
         factor = objective.penalty_factor(case.lam, case.m)
         penalised = [np.arange(t.shape[1]) >= 1 - objective.penalize_bias for t in case.thetas]
         loss = _loss(f, last.costs, last.cost_sizes, weight, thetas, penalised, factor)
+        apart = labels.size
+        if expanded and len(thetas) == 1:
+            apart = apart + logit_size
+            gamma = precision.gamma(case.m + 2 * case.thetas[0].size + _FACTOR_ROUNDINGS)
+            loss = loss[0].widened(weight * gamma * (apart**2).sum()), loss[1]
 
         parts: list[tuple[Tracked, Array]] = []
         D = last.deltas.widened(context.underflow / weight)  # the weight may be applied first
@@ -87,16 +99,33 @@ def reference(
             terms = f.bias_terms(*layer, D), f.weight_terms(*layer, D)
             gradient = _gradient(terms, weight, f.penalty_slope(theta), kept, factor)
             if not parts and allowance >= Allowance.TEXTBOOK:
-                gradient = _summed_apart(gradient, labels, layer[2], weight)
+                gradient = _summed_apart(gradient, apart, layer[2], weight)
             parts.append(gradient)
             if logits:
                 upstream = sum_of_products(f.input_terms(*layer, D))[0]
-                D = f.hidden_delta(upstream, f.hidden_slope(logits.pop()))
+                slope = f.hidden_slope(logits.pop())
+                D = f.hidden_delta(upstream, slope.widened(slope_slack(layer[2], slope)))
                 D = D.widened(context.underflow / weight)
     grads, scales = zip(*reversed(parts), strict=True)
     return Reference(
-        loss[0], grads, (loss[1], *scales), context.saturated, context.overflow, context.kink
+        loss[0],
+        grads,
+        (loss[1], *scales),
+        context.saturated,
+        context.overflow,
+        context.kink,
+        _fitted(last.deltas, labels, objective),
+        context.open_ended,
     )
+
+
+def _fitted(deltas: Tracked, labels: Tracked, objective: Objective) -> bool:
+    """Whether the deltas, and any sum of them, vanish to half the digits of the labels."""
+    context = deltas.context
+    edge = np.sqrt(context.u)
+    unit = 1 if objective.output in ("sigmoid", "softmax") else labels.size.max()
+    short = context.precision.gamma(labels.value.shape[1]) <= edge
+    return bool(short and (deltas.size + deltas.error <= edge * unit).all())
 
 
 def _factor_slack(context: Context, factor: float, size: Array) -> Array:
@@ -118,7 +147,7 @@ def _loss(
     scale = weight * costs.size.sum()
     data_passed = weight * costs.error.sum() + costs.value.size * context.underflow
     penalty = squares = penalty_passed = 0.0
-    for theta, kept in zip(thetas, penalised, strict=True) if factor else ():
+    for theta, kept in zip(thetas, penalised, strict=True):
         shares = f.penalty(theta).spread(theta.value.shape)
         penalty += shares.value[:, kept].sum()
         # The biases count toward the bound: code may sum all squares and take theirs off again.
@@ -127,6 +156,8 @@ def _loss(
     context.watch(
         np.array([cost_sizes.sum(), squares * max(factor, 1), squares * factor * 2 / weight])
     )
+    if not factor:  # watched all the same, since code that multiplies inf by 0 gets NaN
+        penalty = squares = penalty_passed = 0.0
     # Each of the two sums may be taken in any order, and the penalty joins layer by layer.
     joins = _FACTOR_ROUNDINGS + 2 * len(thetas)
     gamma, weights = context.precision.gamma, sum(theta.value.size for theta in thetas)
@@ -164,10 +195,10 @@ def _gradient(
 
 
 def _summed_apart(
-    gradient: tuple[Tracked, Array], labels: Tracked, A: Tracked, weight: float
+    gradient: tuple[Tracked, Array], labels: Array, A: Tracked, weight: float
 ) -> tuple[Tracked, Array]:
-    """Allow for outputs and labels summed apart, as in X'X theta - X'y."""
+    """Allow for labels summed apart, as in X'X theta - X'y. `labels` are magnitudes."""
     tracked, scale = gradient
-    sizes = np.hstack([labels.size.sum(axis=1, keepdims=True), labels.size @ A.size.T])
-    gamma = tracked.context.precision.gamma(labels.value.shape[1])
+    sizes = np.hstack([labels.sum(axis=1, keepdims=True), labels @ A.size.T])
+    gamma = tracked.context.precision.gamma(labels.shape[1])
     return tracked.widened(2 * weight * gamma * sizes), scale

@@ -29,6 +29,7 @@ class Context:
     saturated: bool = False  # a unit came within sqrt(u) of its limit
     overflow: bool = False  # a value, or a sum on the way to one, may overflow
     kink: bool = False  # a jump in a slope lies within rounding distance
+    open_ended: bool = False  # a cost has lost all its digits, and may be any amount too large
 
     def __post_init__(self) -> None:
         self.u = self.precision.u

@@ -48,6 +48,7 @@ class _Examination:
         self.seed = seed
         self.seen: list[Judgement] = []  # by the exact standard
         self.errors: list[tuple[Case, CandidateError]] = []
+        self.missing: tuple[str, ...] | None = None  # what the first answer left out
 
     def run(self) -> Outcome:
         objective, precision, space = self.exact.objective, self.exact.precision, self.subject.space
@@ -62,9 +63,17 @@ class _Examination:
                 break
             explained = self.explain()
 
-        power = Power.of(self.seen)
+        # What a variant lets pass can hide a fault, so the power is that of the variant's bounds.
+        held_to = self.variant.standard
+        power = Power.of(
+            [j if held_to == self.exact else judge(j.case, j.answer, held_to) for j in self.seen]
+        )
         outcome = Outcome((), objective, precision.name, len(self.seen), power.sensitivity)
-        outcome = self.soft_findings(outcome, power) if explained else self.accuse(outcome)
+        outcome = replace(outcome, notes=self.missing or ())
+        if not explained:
+            outcome = self.accuse(outcome)
+        elif not self.errors:
+            outcome = self.soft_findings(outcome, power)
         changing = [j for j in self.seen if j.answer.changed]
         if changing:
             smallest = self.smallest(min(changing, key=_size), lambda j: bool(j.answer.changed))
@@ -77,7 +86,14 @@ class _Examination:
         except CandidateError as error:
             if not error.arithmetic or standard.reference(case).ordinary:
                 return error
-            answer = Answer(np.nan, None)
+            return judge(case, Answer(np.nan, None), standard)
+        missing = findings.left_out(answer)
+        if self.missing is None:
+            self.missing = missing
+        elif missing != self.missing:
+            return CandidateError(
+                "Wrong type: the loss or the gradient is None on some inputs only."
+            )
         return judge(case, answer, standard)
 
     def record(self, case: Case) -> Judgement | None:
@@ -159,8 +175,9 @@ class _Examination:
             found += findings.approximate(
                 self.variant, self.smallest(start, lambda j: j.kind == "wrong")
             )
-        elif unstable and (variant := variants.stand_in(unstable, self.exact)):
-            found += findings.approximate(variant, min(unstable, key=_size))
+        elif unstable and (variant := variants.stand_in(unstable, self.exact, self.seen)):
+            start = self.smallest(min(unstable, key=_size), lambda j: j.kind == "unstable")
+            found += findings.approximate(variant, start)
             unstable = []
         if unstable:
             start = min(unstable, key=lambda j: (j.excess < 1, _size(j)))

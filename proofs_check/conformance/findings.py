@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from proofs_check.conformance.judge import Judgement, Standard
+from proofs_check.conformance.judge import Judgement, Standard, shown_mismatches
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
+from proofs_check.conformance.subject import Answer
 from proofs_check.conformance.variants import Variant
 
 # Arb takes about a second for this many weights times samples. Beyond it an accusation rests on
@@ -32,7 +33,7 @@ def confirmed(judgement: Judgement, standard: Standard) -> bool:
 
 
 def counterexample(judgement: Judgement) -> Counterexample:
-    return Counterexample.of(judgement.case, judgement.mismatches)
+    return Counterexample.of(judgement.case, shown_mismatches(judgement))
 
 
 def _what(mismatches: tuple[Mismatch, ...]) -> list[str]:
@@ -69,8 +70,9 @@ def imprecise(judgement: Judgement, mismatches: tuple[Mismatch, ...]) -> Finding
 
 
 def approximate(variant: Variant, judgement: Judgement) -> list[Finding]:
+    example = counterexample(judgement)  # one object, so that the report prints it once
     return [
-        Finding("approximate", code, f"{text[0].upper()}{text[1:]}.", counterexample(judgement))
+        Finding("approximate", code, f"{text[0].upper()}{text[1:]}.", example)
         for code, text in variant.causes
     ]
 
@@ -80,6 +82,14 @@ def side_effect(judgement: Judgement) -> Finding:
         f"The call changes its caller's {', '.join(judgement.answer.changed)}. Work on a copy."
     )
     return Finding("side-effect", "input-changed", message, Counterexample.of(judgement.case))
+
+
+def left_out(answer: Answer) -> tuple[str, ...]:
+    """A note on the part that the answer does not offer, if any."""
+    offered = {"loss": answer.loss, "gradient": answer.grads}
+    return tuple(
+        f"No {n} was given, so it is not checked." for n, v in offered.items() if v is None
+    )
 
 
 UNCONFIRMED = (

@@ -1,7 +1,7 @@
 """Judges one answer at one point against the rounding bound. There is no search here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,9 +20,17 @@ class Standard:
     objective: Objective
     precision: Precision
     patch: str = ""  # generated formulas that replace some of the objective's
+    expanded: bool = False  # a squared loss may be multiplied out
 
     def reference(self, case: Case, allowance: Allowance = Allowance.TEXTBOOK) -> Reference:
-        return reference(case, self.objective, self.precision, allowance, patch=self.patch)
+        return reference(
+            case,
+            self.objective,
+            self.precision,
+            allowance,
+            patch=self.patch,
+            expanded=self.expanded,
+        )
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,14 @@ class Part:
 
     @property
     def excess(self) -> Array:
-        """The error beyond the bound, as a share of the scale: positive where an entry is off."""
+        """The error beyond the bound as a share of the scale: 0 if within it, 1 for NaN or inf."""
         with np.errstate(all="ignore"):
             error = abs(self.got - self.right)
-            beyond = (error - self.bound) / (self.scale + error)
-        beyond = np.where(np.isfinite(self.got), np.nan_to_num(beyond, neginf=-1), 1.0)
-        return np.where(np.isfinite(self.right), beyond, 0.0)
+            off = error > self.bound
+            # The share may overflow or underflow, so it only ranks what `off` has decided.
+            share = np.fmin((error - self.bound) / (self.scale + error), 1 - FLOAT64.u)
+        share = np.where(off, np.maximum(share, FLOAT64.underflow), 0.0)
+        return np.where(np.isfinite(self.right), np.where(np.isfinite(self.got), share, 1.0), 0.0)
 
     def mismatch(self, badness: Array) -> Mismatch:
         index = np.unravel_index(np.argmax(badness), badness.shape)
@@ -60,50 +70,89 @@ class Judgement:
     kind: Literal["wrong", "unstable"] | None
     mismatches: tuple[Mismatch, ...]
     excess: float  # how gross the worst mismatch is, from 0 to 1
+    standard: Standard
 
 
-def parts(answer: Answer, right: Reference) -> Iterator[Part]:
-    """The parts that the answer offers, with room for the reference's own rounding too."""
+def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -> Iterator[Part]:
+    """The parts that the answer offers, with room for the reference's own rounding too.
+
+    That room is sized by `rounding`, where the bounds of `right` hold more than rounding.
+    """
     own_share = FLOAT64.u / right.loss.context.u
     got = (answer.loss, *(answer.grads or [None] * len(right.grads)))
-    for index, (value, tracked, scale) in enumerate(
-        zip(got, right.parts, right.scales, strict=True)
+    for index, (value, tracked, rounded, scale) in enumerate(
+        zip(got, right.parts, (rounding or right).parts, right.scales, strict=True)
     ):
         if value is None:
             continue
-        own = tracked.error * own_share
-        if right.kink:  # most of that error is the jump in slope, which needs no second helping
-            own = np.minimum(own, np.sqrt(FLOAT64.u) * (scale + tracked.error))
-        bound = tracked.error + own + (answer.slack[index - 1] if index and answer.slack else 0)
+        with np.errstate(all="ignore"):
+            own = rounded.error * own_share
+            if right.kink:  # most of that error is the jump in slope, which needs no second helping
+                own = np.minimum(own, np.sqrt(FLOAT64.u) * (scale + rounded.error))
+            bound = tracked.error + own + (answer.slack[index - 1] if index and answer.slack else 0)
+        if not index and right.open_ended and value > tracked.value:
+            bound = np.array(np.inf)
         yield Part(index - 1 if index else None, np.asarray(value), tracked.value, bound, scale)
 
 
+def _compare(
+    case: Case, answer: Answer, standard: Standard, rounding: Reference | None = None
+) -> tuple[Reference, tuple[Part, ...]]:
+    """By the textbook allowance; or, given the reference of that, by the one for saturation."""
+    allowance = Allowance.SATURATED if rounding else Allowance.TEXTBOOK
+    right = standard.reference(case, allowance)
+    compared = tuple(parts(answer, right, rounding))
+    if not standard.patch or all(np.isfinite([p.right, p.bound]).all() for p in compared):
+        return right, compared
+    # A variant without a value or a bound must not excuse everything: the objective's then count.
+    exact = replace(standard, patch="")
+    plain = _compare(case, answer, exact, rounding and exact.reference(case))[1]
+    mended = []
+    for part, other in zip(compared, plain, strict=True):
+        value = np.where(np.isfinite(part.right), part.right, other.right)
+        known = np.isfinite(part.right) & np.isfinite(part.bound)
+        with np.errstate(all="ignore"):
+            bound = np.where(known, part.bound, other.bound + abs(value - other.right))
+        mended.append(replace(other, right=value, bound=bound))
+    return right, tuple(mended)
+
+
 def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
-    right = standard.reference(case)
-    compared = tuple(parts(answer, right))
+    right, compared = _compare(case, answer, standard)
     excesses = [part.excess for part in compared]
     kind: Literal["wrong", "unstable"] | None = "wrong"
-    if not any((excess > 0).any() for excess in excesses):
-        return Judgement(case, answer, right, compared, None, (), 0.0)
+    if not any(excess.any() for excess in excesses):
+        return Judgement(case, answer, right, compared, None, (), 0.0, standard)
     if right.overflow:
         kind = "unstable"
     elif right.saturated:
-        loose = list(parts(answer, standard.reference(case, Allowance.SATURATED)))
-        unexplained = [np.where(np.isfinite(part.got), part.excess, 0.0) for part in loose]
-        if any((excess > 0).any() for excess in unexplained):
+        loose = zip(_compare(case, answer, standard, right)[1], excesses, strict=True)
+        unexplained = [np.isfinite(p.got) * np.minimum(p.excess, excess) for p, excess in loose]
+        if any(excess.any() for excess in unexplained):
             excesses = unexplained
         else:
             kind = "unstable"
     off = zip(compared, excesses, strict=True)
-    mismatches = tuple(part.mismatch(excess) for part, excess in off if (excess > 0).any())
+    mismatches = tuple(part.mismatch(excess) for part, excess in off if excess.any())
     worst = max(float(excess.max()) for excess in excesses)
-    return Judgement(case, answer, right, compared, kind, mismatches, worst)
+    return Judgement(case, answer, right, compared, kind, mismatches, worst, standard)
+
+
+def shown_mismatches(judgement: Judgement) -> tuple[Mismatch, ...]:
+    """The mismatches with bounds that are rounding alone: at saturation, the stable forms'."""
+    if not judgement.reference.saturated:
+        return judgement.mismatches
+    stable = judgement.standard.reference(judgement.case, Allowance.STABLE)
+    bounds = {part.layer: np.asarray(part.bound) for part in parts(judgement.answer, stable)}
+    return tuple(
+        replace(m, bound=float(bounds[m.layer][m.entry or ()])) for m in judgement.mismatches
+    )
 
 
 def lost_tails(judgement: Judgement, standard: Standard) -> tuple[Mismatch, ...]:
     """Entries within the bound that have lost over half their digits, where stable forms do not."""
     edge = np.sqrt(standard.precision.u)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         suspect = any((abs(p.got - p.right) > edge * abs(p.right)).any() for p in judgement.parts)
         if judgement.kind or not judgement.reference.saturated or not suspect:
             return ()
@@ -133,10 +182,7 @@ class Power:
         for judgement in judgements:
             for part in judgement.parts:
                 # With no magnitude behind it, an entry is a plain 0 and has no relative error.
-                telling = np.isfinite(part.right) & (
-                    (part.scale > part.bound) | (part.bound > 1e-30)
-                )
-                telling &= part.scale > 0
+                telling = np.isfinite(part.right) & (part.scale > 0)
                 if not telling.any():
                     continue
                 bound = part.bound[telling]
@@ -144,6 +190,9 @@ class Power:
                     with np.errstate(all="ignore"):
                         ratio = float(np.min(bound / abs(size[telling])))
                     best[part.layer] = min(best.get(part.layer, np.inf), ratio)
+        # At a perfect fit the right answer is 0, and a bound that is large beside it still tells.
+        if all(judgement.reference.fitted for judgement in judgements):
+            power.narrowest.clear()
         return power
 
     @property
@@ -152,8 +201,9 @@ class Power:
         layers = [ratio for layer, ratio in self.finest.items() if layer is not None]
         ratios = [min(layers)] if layers else []
         ratios += [self.finest[None]] if None in self.finest else []
-        # Twice, since the code's own rounding may hide as much again.
-        return 2 * max(ratios) if ratios and np.isfinite(max(ratios)) else None
+        ratio = max(ratios, default=np.inf)
+        # The code's own rounding, which the fault scales too, may hide as much again.
+        return 2 * ratio / (1 - ratio) if ratio < 1 else None
 
     def doubt(self, precision: Precision) -> str | None:
         """Why nothing can be said, if so."""

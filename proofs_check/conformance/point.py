@@ -15,6 +15,7 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
     judgement = judge(case, answer, standard)
     power = Power.of([judgement])
     outcome = Outcome((), standard.objective, standard.precision.name, 1, power.sensitivity)
+    outcome = replace(outcome, notes=findings.left_out(answer))
     if answer.changed:
         outcome = replace(outcome, findings=(findings.side_effect(judgement),))
 
@@ -25,6 +26,8 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
         found = [findings.imprecise(judgement, tails)] if tails else []
     elif variant := variants.explain([judgement], standard):
         found = findings.approximate(variant, judgement)
+        power = Power.of([judge(case, answer, variant.standard)])
+        outcome = replace(outcome, sensitivity=power.sensitivity)
     elif findings.affordable(judgement) and not findings.confirmed(judgement, standard):
         return replace(outcome, undecided=findings.UNCONFIRMED)
     else:

@@ -54,18 +54,33 @@ def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | No
     for base in _bases(standard):
         variant = _with_guard(base, ordered, loss=True)
         variant = variant and _with_guard(variant, ordered, loss=False)
-        if variant:
+        if variant and (len(ordered) == 1 or _reproduces_one(variant, ordered)):
             return variant
     return None
 
 
-def stand_in(judgements: Sequence[Judgement], standard: Standard) -> Variant | None:
-    """A stand-in activation that puts these answers, off only at saturation, within the bound."""
+def _reproduces_one(variant: Variant, judgements: Sequence[Judgement]) -> bool:
+    """A variant that only moves the wrong answers into its own saturation has explained nothing."""
+    wrong = (j for j in judgements if j.kind == "wrong")
+    return any(not judge(j.case, j.answer, variant.standard).kind for j in wrong)
+
+
+def stand_in(
+    judgements: Sequence[Judgement], standard: Standard, others: Sequence[Judgement] = ()
+) -> Variant | None:
+    """A variant that puts these answers, off only at saturation, within the bound.
+
+    A fitted epsilon must also leave the `others` within it.
+    """
     for objective, cause in _stand_ins(standard.objective):
         other = replace(standard, objective=objective)
         if not any(judge(j.case, j.answer, other).kind for j in judgements):
             return Variant(other, (cause,))
-    return None
+    if any(j.excess == 1 for j in judgements):  # no epsilon gives NaN or inf
+        return None
+    ordered = [*sorted(judgements, key=lambda j: -j.excess), *(j for j in others if not j.kind)]
+    variant = _with_guard(Variant(standard, ()), ordered, loss=True, strict=True)
+    return variant and _with_guard(variant, ordered, loss=False, strict=True)
 
 
 def _stand_ins(objective: Objective) -> Iterator[tuple[Objective, tuple[str, str]]]:
@@ -83,26 +98,32 @@ def _bases(standard: Standard) -> Iterator[Variant]:
     for objective, cause in _stand_ins(standard.objective):
         bases.append(Variant(replace(standard, objective=objective), (cause,)))
         yield bases[-1]
+    objective = standard.objective
+    if (objective.output, objective.loss) == ("identity", "squared"):
+        description = "the squares are multiplied out into X'X and X'y, whose terms cancel"
+        yield bases[0].then("expanded-squares", description, replace(standard, expanded=True))
     for base in bases if standard.precision == FLOAT64 else ():
         description = "the float64 results are only as accurate as float32"
         yield base.then("float32-accuracy", description, replace(base.standard, precision=FLOAT32))
 
 
 def _first_wrong(
-    judgements: Sequence[Judgement], standard: Standard, loss: bool
+    judgements: Sequence[Judgement], standard: Standard, loss: bool, strict: bool
 ) -> Judgement | None:
-    """The first answer whose loss, or else whose gradient, is wrong by `standard`."""
+    """The first answer whose loss, or else gradient, is wrong, or if `strict` even unstable."""
     for old in judgements:
         answer = replace(old.answer, grads=None) if loss else replace(old.answer, loss=None)
         new = judge(old.case, answer, standard)
-        if new.kind == "wrong":
+        if new.kind == "wrong" or (strict and new.kind):
             return new
     return None
 
 
-def _with_guard(base: Variant, judgements: Sequence[Judgement], *, loss: bool) -> Variant | None:
+def _with_guard(
+    base: Variant, judgements: Sequence[Judgement], *, loss: bool, strict: bool = False
+) -> Variant | None:
     """`base` if it fits the loss (or the gradient) already, else with an epsilon that makes it."""
-    wrong = _first_wrong(judgements, base.standard, loss)
+    wrong = _first_wrong(judgements, base.standard, loss, strict)
     if wrong is None:
         return base
     objective = base.standard.objective
@@ -113,7 +134,7 @@ def _with_guard(base: Variant, judgements: Sequence[Judgement], *, loss: bool) -
     for guard in (variants.loss_guards if loss else variants.gradient_guards)(objective.softmax):
         for epsilon in _fit(guard, wrong, base.standard, several=len(judgements) > 1):
             standard = _guarded(base.standard, guard, epsilon)
-            if _first_wrong([wrong, *judgements], standard, loss) is None:
+            if _first_wrong([wrong, *judgements], standard, loss, strict) is None:
                 return base.then(
                     guard.code, guard.description.format(eps=f"{epsilon:.3g}"), standard
                 )

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import backproof as bp
+from tests.support import networks as n
+
+LINEAR = bp.Objective(output="identity", loss="squared")
+
+
+def compared(f, case, objective=None, **options):
+    return bp.compare(*f(*case), *case, objective, **options)
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 6), min_size=2, max_size=4), st.integers(1, 9), st.booleans())
+def test_soft_labels_inside_a_hypothesis_test(sizes, m, softmax):
+    thetas, X, _, lam = n.random_case(sizes, m)
+    case = thetas, X, np.random.default_rng(m).dirichlet(np.ones(sizes[-1]), m), lam
+    objective = bp.Objective(output="softmax" if softmax else "sigmoid")
+    f = n.network(objective)
+    assert compared(f, case, objective).verdict == "pass"
+    assert compared(n.altered(f, grad=lambda g: g * 1.01), case, objective).verdict == "fail"
+
+
+def test_a_long_sum_is_undecided_in_bfloat16_only():
+    case = n.random_case([3, 4, 2], 5000)
+    report = compared(n.stable, case, dtype="bfloat16")
+    assert (report.verdict, report.sensitivity) == ("undecided", None)
+    assert compared(n.in_float32(n.textbook), case).verdict == "pass"
+
+
+@pytest.mark.parametrize("noise", [1, 0], ids=["stationary", "perfect-fit"])
+def test_a_gradient_of_zero_is_decided(noise):
+    (theta,), X, Y, _ = n.random_case([3, 2], 9)
+    Y = n.with_ones(X) @ theta.T + noise * Y
+    case = [np.linalg.lstsq(n.with_ones(X), Y)[0].T], X, Y, 0.0
+    assert compared(n.ridge, case, LINEAR).verdict == "pass"
+    assert compared(n.altered(n.ridge, grad=lambda g: g + 1e-3), case, LINEAR).verdict == "fail"
+
+
+def test_a_dead_layer_is_decided():
+    objective = bp.Objective("relu")
+    thetas, X, Y, _ = n.random_case([3, 4, 2], 7)
+    thetas[0][:, 0] = -50
+    assert compared(n.network(objective), (thetas, X, Y, 0.0), objective).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("logit", "J", "slope", "kind"),
+    [
+        (-40, np.inf, -1, "unstable"),
+        (-40, 16.1, 0, "unstable"),  # clipped
+        (-40, 100, -1, "unstable"),  # log(0) taken as -100
+        (-25, 50, -1, "wrong"),  # 1 - h still has digits here
+        (-40, -40, -1, "wrong"),
+        (-40, 40, 1, "wrong"),
+        (40, 0.5, 0, "wrong"),
+        (200, 0, 0, "imprecise"),
+        (1, np.nan, -1 / (1 + np.e), "wrong"),
+    ],
+)
+def test_saturation_explains_lost_digits_and_nothing_else(logit, J, slope, kind):
+    report = bp.compare(J, [[[slope, 0]]], [[[logit, 0]]], [[0]], [[1]])
+    assert [finding.kind for finding in report.findings] == [kind]
+    assert report.verdict == {"unstable": "warn", "wrong": "fail", "imprecise": "pass"}[kind]
+    assert all(m.bound < 1e-12 for m in report.findings[0].counterexample.mismatches)
+
+
+@pytest.mark.parametrize("weight", [1.3e154, 5e153])
+def test_an_error_too_large_for_float64_is_still_off(weight):
+    report = bp.compare(-1.79e308, None, [[[weight, 0]]], [[0]], [[0]], 0, LINEAR)
+    assert report.verdict in ("fail", "warn")
+
+
+def test_a_fault_of_the_stated_sensitivity_shows():
+    case = n.random_case([3, 4, 2], 20)
+    J, grads = n.stable(*case)
+    factor = 1 + bp.compare(J, grads, *case, dtype="float16").sensitivity
+    assert bp.compare(J * factor, grads, *case, dtype="float16").verdict == "fail"
+    assert bp.compare(J, [g * factor for g in grads], *case, dtype="float16").verdict == "fail"
+
+
+def test_a_part_left_out_is_noted_and_a_wrong_shape_is_an_error():
+    case = n.random_case([3, 2], 2)
+    J, grads = n.stable(*case)
+    assert "No gradient was given" in str(bp.compare(J, None, *case))
+    assert bp.compare(J, [grads[0].T], *case).verdict == "error"
+    assert bp.compare(None, None, *case).verdict == "error"
