@@ -54,7 +54,9 @@ def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | No
     for base in _bases(standard):
         variant = _with_guard(base, ordered, loss=True)
         variant = variant and _with_guard(variant, ordered, loss=False)
-        if variant and (len(ordered) == 1 or _reproduces_one(variant, ordered)):
+        # One answer may be approximate in one part and unstable in another, in its own precision.
+        alone = len(ordered) == 1 and base.standard.precision == standard.precision
+        if variant and (alone or _reproduces_one(variant, ordered)):
             return variant
     return None
 
