@@ -49,6 +49,11 @@ class Network:
     def sizes(self) -> tuple[int, ...]:
         return (self.layers[0].shape[1] - 1, *map(len, self.layers))
 
+    def __str__(self) -> str:
+        style: Any = {"separator": ", ", "formatter": {"all": str}}
+        layers = (" ".join(np.array2string(layer, **style).split()) for layer in self.layers)
+        return f"Network([{', '.join(layers)}], {self.activation!r})"
+
     def units(self, features: Sequence[Any], rho: Callable[[Any], Any]) -> list[list[Any]]:
         """g(0), g(1), ... at one point, in the arithmetic of `features` and `rho`."""
         if len(features) != self.sizes[0]:

@@ -33,6 +33,12 @@ class Claim:
             raise unknown_name("evidence", self.evidence, get_args(Evidence))
         if self.expected not in get_args(Expected):
             raise unknown_name("expected status", self.expected, get_args(Expected))
+        for name, strategy in self.given.items():
+            if not isinstance(strategy, SearchStrategy):
+                raise InputError(
+                    f"given[{name!r}] is {strategy!r}, not a strategy. "
+                    "Call it, as in function_classes(), or list fixed inputs under `cases`."
+                )
         if self.evidence == "symbolic" and self.given:
             raise InputError(
                 f"Claim {self.id!r} is tried on drawn cases, which is not a proof. "

@@ -1,6 +1,8 @@
 """Run a claim: its listed cases, then a search steered toward the tightest ones."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +17,7 @@ from proofs_check.search import find_smallest
 Status = Literal["holds", "refuted", "undecided"]
 
 LARGEST_SCORE = 1e300  # Hypothesis steers only by finite numbers
+MOST_IDLE_DRAWS = 50
 
 
 @dataclass(frozen=True)
@@ -33,38 +36,50 @@ class Result:
     def as_expected(self) -> bool:
         return self.status == self.claim.expected
 
+    def __str__(self) -> str:
+        facts = [self.claim.evidence, f"{self.cases} case{'s' * (self.cases != 1)}"]
+        if self.closest_ratio is not None:
+            facts.append(f"ratio {self.closest_ratio:.3g}")
+        values = [
+            f"{name} = {_shown(value)}" for name, value in (self.counterexample or {}).items()
+        ]
+        lines = filter(None, [self.claim.statement, *values, self.detail])
+        return "\n  ".join([f"{self.status}: {self.claim.id} ({', '.join(facts)})", *lines])
+
+    __repr__ = __str__  # for a notebook or the prompt
+
     def __bool__(self) -> bool:
         raise TypeError("A claim has three outcomes. Look at `.status` or `.as_expected`.")
 
 
 def run(claim: Claim, *, seed: int = 0, effort: int = 1) -> Result:
     """Decide a claim. `effort` multiplies the number of drawn cases."""
+    if not isinstance(claim, Claim):
+        raise InputError(f"{claim!r} is not a claim. Put @claim(...) above the function.")
     if effort < 1:
         raise InputError(f"The effort must be at least 1, not {effort}.")
+    for inputs in [*claim.cases, *filter(None, [claim.given])]:
+        try:
+            inspect.signature(claim.body).bind(**inputs)
+        except TypeError as error:
+            raise InputError(
+                f"Claim {claim.id!r}: {error}. `given` and each case need one entry per argument."
+            ) from None
     seen: list[Decision] = []
     refutations: list[tuple[Inputs, Decision]] = []
 
-    def refutes(inputs: Inputs, *, steer: bool = False) -> bool:
+    def judge(inputs: Inputs) -> Decision | None:
         decision = decide(claim, inputs)
-        if decision is None:
-            return False
-        if not refutations:
+        if decision is not None and not refutations:
             seen.append(decision)
-        if decision.truth is False:
+        if decision is not None and decision.truth is False:
             refutations.append((inputs, decision))
-        if steer and decision.ratio is not None:
-            target(max(-LARGEST_SCORE, min(decision.ratio, LARGEST_SCORE)))
-        return decision.truth is False
+        return decision
 
-    if not any(map(refutes, claim.cases)) and claim.given:
-        smallest = find_smallest(
-            st.fixed_dictionaries(dict(claim.given)),
-            lambda inputs: refutes(inputs, steer=True),
-            examples=claim.examples * effort,
-            seed=seed,
-        )
+    if not any(_refutes(judge(inputs)) for inputs in claim.cases) and claim.given:
+        smallest = _search(claim, judge, claim.examples * effort, seed)
         if smallest is not None:
-            refutes(smallest)
+            judge(smallest)
     if refutations:
         inputs, last = refutations[-1]
         witness = {**inputs, **last.witness}
@@ -72,6 +87,50 @@ def run(claim: Claim, *, seed: int = 0, effort: int = 1) -> Result:
     overall = all_of(seen)
     status: Status = "holds" if overall.truth else "undecided"
     return Result(claim, status, len(seen), overall.ratio, None, overall.detail)
+
+
+class _Stalled(BaseException):
+    """Not an Exception, which Hypothesis would take for a counterexample."""
+
+
+def _search(
+    claim: Claim, judge: Callable[[Inputs], Decision | None], examples: int, seed: int
+) -> Inputs | None:
+    """A shrunk counterexample, or None. The search climbs the ratio for as long as that works.
+
+    On a peak, Hypothesis's climber can abandon thousands of draws in a row and then give up with
+    cases unspent. Those are drawn without steering instead.
+    """
+    drawn = st.fixed_dictionaries(dict(claim.given))
+    tried, idle, found = 0, 0, False
+
+    @st.composite
+    def watched(draw: st.DrawFn) -> Inputs:
+        nonlocal idle
+        idle += 1
+        if idle > MOST_IDLE_DRAWS and not found:
+            raise _Stalled
+        return draw(drawn)
+
+    def climb(inputs: Inputs) -> bool:
+        nonlocal tried, idle, found
+        decision = judge(inputs)
+        tried, idle, found = tried + 1, 0, found or _refutes(decision)
+        if decision is not None and decision.ratio is not None:
+            target(max(-LARGEST_SCORE, min(decision.ratio, LARGEST_SCORE)))
+        return _refutes(decision)
+
+    # Hypothesis may replace _Stalled with an error of its own, which find_smallest absorbs.
+    with suppress(_Stalled):
+        smallest = find_smallest(watched(), climb, examples=examples, seed=seed)
+        if found or idle <= MOST_IDLE_DRAWS:
+            return smallest
+    left, fresh = max(1, examples - tried), seed + 2**32
+    return find_smallest(drawn, lambda case: _refutes(judge(case)), examples=left, seed=fresh)
+
+
+def _refutes(decision: Decision | None) -> bool:
+    return decision is not None and decision.truth is False
 
 
 def decide(claim: Claim, inputs: Inputs) -> Decision | None:
@@ -88,3 +147,9 @@ def decide(claim: Claim, inputs: Inputs) -> Decision | None:
                 "Return a relation, such as AtMost(left, right) or Equal(left, right)."
             )
     return all_of(relation.decide() for relation in relations) if relations else None
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    return str(value)
