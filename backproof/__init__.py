@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from backproof import theory
     from backproof.checking import check, compare
     from backproof.report import Report
     from backproof.testing import assert_correct, parametrize_with_checks
@@ -20,6 +21,7 @@ __all__ = [
     "compare",
     "loss_and_grad",
     "parametrize_with_checks",
+    "theory",
 ]
 
 # Each name is loaded on first use, so that importing the package costs nothing.
@@ -34,6 +36,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("backproof.theory")
     for module, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(module), name)
