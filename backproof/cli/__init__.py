@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backproof.cli import check, claims, derive, generate
+from backproof.cli import activation, check, claims, derive, generate, rademacher
 from backproof.cli.common import UNUSABLE, print_json, say
 from backproof.text import wrapped
 from derivations.errors import InputError
@@ -15,7 +15,14 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (check.check, derive.derive, generate.generate, claims.claims):
+for command in (
+    check.check,
+    derive.derive,
+    generate.generate,
+    claims.claims,
+    activation.activation,
+    rademacher.rademacher,
+):
     app.command()(command)
 
 

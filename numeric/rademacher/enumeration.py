@@ -21,7 +21,7 @@ __all__ = ["enclose_complexity"]
 
 MOST_POINTS = 30
 MOST_SUMS = 2**40
-INNER_SIGNS, MIDDLE_SIGNS = 8, 10
+INNER_SIGNS, MIDDLE_SIGNS = 10, 8
 TABLE_ENTRIES = 2**22
 
 
@@ -39,14 +39,16 @@ def enclose_complexity(functions: Table, *, progress: Progress = unwatched) -> I
             f"are n <= {MOST_POINTS} and 2^n x functions <= 2^40. Use sampled_complexity."
         )
     values = floats(table)
-    columns = np.ascontiguousarray(np.concatenate([values, values[[0] * (-count % 4)]]).T)
+    columns = np.ascontiguousarray(values.T)
     room = max(1, TABLE_ENTRIES // count).bit_length() - 1
     first = min(n - 1, INNER_SIGNS, room)
     second = min(n - 1, first + min(MIDDLE_SIGNS, room))
-    inner = np.ascontiguousarray(signed_sums(columns[:first]).T)
+    kernel, inner = _kernel(), signed_sums(columns[:first])
+    copies = max(1, kernel.LANES // len(inner))  # a short table is repeated to fill one tile
+    tiles = np.tile(inner, (copies, 1)).reshape(-1, kernel.LANES, count).transpose(0, 2, 1).copy()
     middle = signed_sums(columns[first:second])
     rest = columns[second:-1]  # the last sign stays +1: the kernel adds each opposite vector
-    sweep, parts = _kernel(), np.empty(2 ** len(rest))
+    parts = np.empty(2 ** len(rest))
     waiting = iter(range(len(parts)))
 
     def work() -> None:
@@ -54,19 +56,19 @@ def enclose_complexity(functions: Table, *, progress: Progress = unwatched) -> I
             for part in waiting:
                 signs = 2.0 * (part >> np.arange(len(rest)) & 1) - 1
                 outer = (signs[:, None] * rest).sum(axis=0) + columns[-1]
-                parts[part] = sweep(inner, middle, outer)
+                parts[part] = kernel.sweep(tiles, middle + outer)
                 progress(1 / len(parts))
         finally:
             deque(waiting, maxlen=0)  # drained, so that an interrupt stops the other threads too
 
     run_together(work, min(thread_count(), MOST_THREADS, len(parts)))
-    mean = math.fsum(parts) / 2**n
+    mean = math.fsum(parts) / (copies * 2**n)
     in_each_sum = gamma(n) * float(np.abs(values).sum(axis=1).max())
-    error = Fraction(in_each_sum + gamma(inner.shape[1] + len(middle)) * mean + TINY)
+    error = Fraction(in_each_sum + gamma(kernel.LANES + len(middle) + len(tiles)) * mean + TINY)
     return Interval(max(0.0, down((Fraction(mean) - error) / n)), up((Fraction(mean) + error) / n))
 
 
 @cache
 def _kernel() -> Any:
     source = files("numeric.rademacher").joinpath("sweep.py").read_text(encoding="utf-8")
-    return load("signs", source).sweep
+    return load("signs", source)

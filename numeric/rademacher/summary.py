@@ -10,6 +10,7 @@ import numpy as np
 from flint import arb, ctx
 from numpy.typing import NDArray
 
+from derivations.errors import InputError
 from numeric.enclosure.intervals import Interval, ball_interval
 from numeric.rademacher.inputs import (
     Array,
@@ -20,6 +21,7 @@ from numeric.rademacher.inputs import (
     as_delta,
     feature_table,
     floats,
+    rational,
     rationals,
     unwatched,
 )
@@ -58,6 +60,16 @@ class Summary:
     law: Array | None = None
     peaks: Sequence[float] | None = None
     peak_counts: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        n, _ = as_count(self.n, "n"), as_count(self.d, "d", 0)
+        # The constant 1 is always a feature, so smaller statistics must have left it out.
+        for name, least in (("sigma", 1), ("v", n), ("mean_z", 1)):
+            if rational(getattr(self, name), name) < least:
+                raise InputError(
+                    f"{name} is {getattr(self, name)}, but the column of ones alone makes it at "
+                    f"least {least}. Include that column, and do not divide by n."
+                )
 
 
 def with_ones(table: NDArray[Any], block: slice) -> Array:
@@ -125,7 +137,7 @@ def summarise(
     elif trials:
         mean = _mean(np.concatenate([np.abs(s).max(axis=1) for s in sums(trials)]) + rounding)
         sampled = up(Fraction(mean) + Fraction(sampling_slack(v, trials, chance)))
-        mean_z, risk = min(mean_z, sampled), up(chance)
+        mean_z, risk = min(mean_z, max(1.0, sampled)), up(chance)
     return Summary(n, d, sigma, v, mean_z, risk, base, law, *_levels(peaks))
 
 

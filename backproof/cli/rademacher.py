@@ -1,0 +1,145 @@
+"""`backproof rademacher`"""
+
+import math
+import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.text import wrapped
+from derivations.errors import InputError
+
+Data = Annotated[Path, typer.Argument(help="An .npz file with X, one row for each point.")]
+Radii = Annotated[
+    str,
+    typer.Option(metavar="R0,R1,..", help="Each layer's largest l1 norm of a row, bias included."),
+]
+Hidden = Annotated[
+    str, typer.Option(metavar="RHO", help="The activation: a name, or an expression in t.")
+]
+Trials = Annotated[
+    int, typer.Option(min=0, help="Sign vectors to draw above 20 points; 0 for certain bounds.")
+]
+Delta = Annotated[float, typer.Option(help="The chance that drawn signs make any bound wrong.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the drawn signs.")]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the bounds to a .png, .svg or .pdf.")
+]
+
+RADIUS = re.compile(
+    r"[+-]?(\d{1,99}/0*[1-9]\d{0,99}|(\d{1,99}\.?|\.\d)\d{0,99}([eE][+-]?\d{1,2})?)"
+)
+COLUMN = 9
+
+
+def rademacher(
+    data: Data,
+    radii: Radii,
+    hidden: Hidden = "sigmoid",
+    trials: Trials = 2000,
+    delta: Delta = 0.01,
+    seed: Seed = 0,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Enclose the Rademacher complexity of l1-bounded networks on your data."""
+    from backproof.plots import check_plot
+    from backproof.readers.data import read_data
+
+    rs = _parsed(radii)
+    if plot:
+        check_plot(plot)
+    X = read_data(data).X
+
+    from numeric.rademacher import lower_bounds, summarise, upper_bounds, why_not_proposition
+    from numeric.rademacher.constants import certified
+    from numeric.rademacher.inputs import as_delta
+
+    half = as_delta(delta) / 2
+    with progress(2, "activation") as advance:
+        certified(hidden)
+        advance(0, "upper bounds")
+        summary = summarise(X, trials=trials, delta=half, seed=seed, progress=advance)
+        upper = upper_bounds(summary, rs, hidden)
+        advance(0, "lower bounds")
+        lower = lower_bounds(X, rs, hidden, trials=trials, delta=half, seed=seed, progress=advance)
+    depths = [
+        {
+            "depth": k,
+            "lower": low.value,
+            "upper": high["best"],
+            "bounds": {name: value for name, value in high.items() if name != "best"},
+        }
+        for k, (low, high) in enumerate(zip(lower, upper, strict=True))
+    ]
+    reason, sampled = why_not_proposition(hidden), bool(summary.delta)
+    omitted = {"6.1(3)": reason} if reason else {}
+    if summary.law is None:
+        omitted["A3"] = "It needs every sign vector, so at most 20 points."
+    title = f"{hidden}, n = {summary.n}, d = {summary.d}"
+    if plot:
+        from backproof.plots.rademacher import plot_bounds
+
+        plot_bounds(plot, [low.value for low in lower], upper, title)
+    if json:
+        setting = {"hidden": hidden, "radii": list(map(float, rs)), "n": summary.n, "d": summary.d}
+        chance = {"delta": delta if sampled else 0.0, "trials": trials * sampled, "seed": seed}
+        print_json(setting | chance | depths[-1] | {"omitted": omitted, "depths": depths})
+    else:
+        say(wrapped(f"Rademacher complexity R_k with k hidden layers: {title}") + "\n")
+        _show(depths)
+        say(
+            f"All bounds hold together with probability at least 1 - {delta:g} ({trials} trials)."
+            if sampled
+            else "These bounds are certain."
+        )
+        for name, why in omitted.items():
+            say(wrapped(f"{name} is left out. {why}"))
+    finish([OK])
+
+
+def _parsed(text: str) -> list[Fraction]:
+    """Read exactly: 0.1 is a tenth."""
+    words = [word.strip() for word in text.split(",")]
+    for word in words:
+        if not RADIUS.fullmatch(word):
+            raise InputError(
+                f"{word!r} is not a radius. Give numbers below 1e100 between commas, one for each "
+                "layer, as in --radii 1,2.5,1/3."
+            )
+        if Fraction(word) < 0:
+            raise InputError(f"The radius {word} is negative. It bounds an l1 norm: use 0 or more.")
+    return list(map(Fraction, words))
+
+
+def _show(depths: list[dict[str, Any]]) -> None:
+    rows = [["k", "lower", "upper", *depths[0]["bounds"]]]
+    for depth in depths:
+        highs = [depth["upper"], *depth["bounds"].values()]
+        cells = [
+            _rounded(depth["lower"], ROUND_FLOOR),
+            *(_rounded(x, ROUND_CEILING) for x in highs),
+        ]
+        rows.append([str(depth["depth"]), *cells])
+    for k, *cells in rows:
+        low, high, *named = (f" {cell}".rjust(COLUMN) for cell in cells)
+        say(f"{k:>3}{low}{high}  |{''.join(named)}")
+    last = depths[-1]
+    low, high = _rounded(last["lower"], ROUND_FLOOR), _rounded(last["upper"], ROUND_CEILING)
+    winner = min(last["bounds"], key=last["bounds"].get)
+    say(f"\n{low} <= R_{last['depth']} <= {high}", "green")
+    say(f"Explicit networks give the lower bound, and {winner} the upper.")
+
+
+def _rounded(value: float, direction: str) -> str:
+    """At most 8 characters, rounded so that what is printed is still a bound."""
+    if value == 0 or math.isinf(value):
+        return f"{value:g}"
+    if 1e-3 <= value < 1e5:
+        return f"{Context(4, direction).create_decimal(value):f}"
+    digits = 3 if value > 1e-99 else 2
+    return f"{Context(digits, direction).create_decimal(value):e}".replace("e+", "e")

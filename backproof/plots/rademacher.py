@@ -1,0 +1,46 @@
+"""The bounds on R_k against the depth k."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+
+from backproof.plots import figure
+
+NAMES = ("6.1(3)", "A1", "A2", "A3", "A4", "A5")
+
+
+def plot_bounds(
+    path: str | os.PathLike[str],
+    lower: Sequence[float],
+    upper: Sequence[Mapping[str, float]],
+    title: str,
+) -> None:
+    """On the left every bound, and on the right the best of them alone, on a scale of its own."""
+    depths, best = range(len(lower)), [bounds["best"] for bounds in upper]
+    with figure(path, (9, 4)) as drawing:
+        every, close = drawing.subplots(1, 2, sharex=True)
+        for index, name in enumerate(NAMES):
+            if name in upper[0]:
+                values = _drawn([bounds[name] for bounds in upper])
+                every.plot(depths, values, color=f"C{index}", marker="sv^D<>"[index], ms=4, lw=1)
+                every.lines[-1].set_label(name)
+        close.plot(depths, _drawn(best), "k^--", ms=4, label="best upper")
+        for axes in (every, close):
+            axes.plot(depths, _drawn(lower), "ko-", ms=4, label="lower")
+            axes.fill_between(depths, _drawn(lower), _drawn(best), color="0.88", label="$R_k$")
+            axes.set_xlabel("hidden layers $k$")
+            axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+            axes.legend(fontsize="small", ncols=2 if axes is every else 1)
+        if min(lower) > 0:
+            every.set_yscale("log")
+        if min(lower) > 0 and max(best) > 100 * min(lower):
+            close.set_yscale("log")
+        else:
+            close.set_ylim(bottom=0)
+        every.set_ylabel("Rademacher complexity")
+        drawing.suptitle(title, parse_math=False)
+
+
+def _drawn(values: Sequence[float]) -> list[float]:
+    """matplotlib's ticks overflow near the end of the range of float64."""
+    return [value if value < 1e200 else math.nan for value in values]
