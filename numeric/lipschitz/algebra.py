@@ -147,14 +147,19 @@ def extremes(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, 
 
 def _turning_points(top: fmpq_poly, bottom: fmpq_poly) -> Iterator[tuple[arb, arb]]:
     for factor, _ in (top.derivative() * bottom - top * bottom.derivative()).factor()[1]:
-        # Modulo its minimal polynomial, a rational value at an irrational point shows as such.
-        p, q = top % factor, bottom % factor
-        if q.is_zero():
-            continue
-        ratio, remainder = divmod(p, q)
-        is_rational = remainder.is_zero() and ratio.degree() < 1
         for x in _real_roots(factor):
-            yield x, arb(ratio[0]) if is_rational else _horner(p, x) / _horner(q, x)
+            yield x, _at_root(top, bottom, factor, x)
+
+
+def _at_root(top: fmpq_poly, bottom: fmpq_poly, minimal: fmpq_poly, x: arb) -> arb:
+    """Modulo its minimal polynomial, a rational value at an irrational point shows as such."""
+    p, q = top % minimal, bottom % minimal
+    if q.is_zero():
+        return UNKNOWN
+    ratio, remainder = divmod(p, q)
+    if remainder.is_zero() and ratio.degree() < 1:
+        return arb(ratio[0])
+    return _horner(p, x) / _horner(q, x)
 
 
 def _value(top: fmpq_poly, bottom: fmpq_poly, x: sp.Expr) -> arb:
@@ -164,6 +169,9 @@ def _value(top: fmpq_poly, bottom: fmpq_poly, x: sp.Expr) -> arb:
     if x.is_Rational:
         exact = fmpq(int(x.p), int(x.q))
         return arb(top(exact) / bottom(exact))
+    if x.is_algebraic and all(power.exp == sp.S.Half for power in x.atoms(sp.Pow)):
+        coefficients = sp.minimal_polynomial(x, polys=True).all_coeffs()
+        return _at_root(top, bottom, fmpq_poly([int(c) for c in coefficients[::-1]]), ball_of(x))
     return _horner(top, ball_of(x)) / _horner(bottom, ball_of(x))
 
 

@@ -173,7 +173,9 @@ class Analysis:
             shares.includes(at, value / at.max(1))
         return self._verdict(
             self._if_defined(shares),
-            lambda hints: witnesses.high_point(self._rho, lambda x: max(1, abs(x)), hints),
+            lambda hints: witnesses.high_point(
+                self._rho, lambda x: max(Fraction(1), abs(x)), hints
+            ),
         )
 
     def _rho(self, x: Fraction) -> arb:

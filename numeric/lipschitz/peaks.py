@@ -59,7 +59,8 @@ def _knots(radii: Array) -> Array:
         return distinct
     # Half follow the crowd, and half keep a sparse stretch from being one long step.
     crowd = distinct[np.linspace(0, len(distinct) - 1, MAX_KNOTS // 2).astype(int)]
-    ladder = np.exp2(np.linspace(*np.log2(distinct[[1, -1]]), MAX_KNOTS // 2)[1:-1])
+    least, most = np.log2(distinct[[1, -1]])
+    ladder = np.exp2(np.linspace(least, most, MAX_KNOTS // 2)[1:-1])
     return np.unique(np.concatenate([crowd, np.minimum(ladder, distinct[-1]), distinct[-1:]]))
 
 

@@ -121,12 +121,20 @@ class _Tanh(sp.Function):  # type: ignore[misc]
         return sp.cosh(self.args[0]) ** -2
 
 
+class _Softplus(sp.Function):  # type: ignore[misc]
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return (1 + sp.tanh(self.args[0] / 2)) / 2
+
+
 def slope_of(piece: Piece) -> Piece:
+    """The derivative, in a form whose tails `range_over` can bound."""
     formula = piece.formula.replace(sp.tanh, _Tanh)
-    # The slope of a sigmoid is a quotient of exponentials, which only cancel if they are linear.
-    sigmoids = {
-        1 / (1 + power): (1 - _Tanh(power.args[0] / 2)) / 2
-        for power in formula.atoms(sp.exp)
-        if not power.args[0].diff(t).is_Rational
-    }
-    return piece._replace(formula=formula.xreplace(sigmoids).diff(t).replace(_Tanh, sp.tanh))
+    # These two have quotients of exponentials as slopes, whose growth cancels only if it is linear.
+    for power in sorted(formula.atoms(sp.exp), key=sp.default_sort_key, reverse=True):
+        if not (argument := power.args[0]).diff(t).is_Rational:
+            sigmoid, softplus = (1 - _Tanh(argument / 2)) / 2, _Softplus(argument)
+            formula = formula.xreplace({1 / (1 + power): sigmoid, sp.log(1 + power): softplus})
+    slope = formula.diff(t).replace(_Softplus, lambda argument: sp.log(1 + sp.exp(argument)))
+    return piece._replace(formula=slope.replace(_Tanh, sp.tanh))

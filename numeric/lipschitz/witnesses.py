@@ -17,6 +17,7 @@ from numeric.lipschitz.ranges import as_ball
 Function = Callable[[Fraction], arb]
 
 BITS = 1024
+PLAIN_RATIO = 1.00001
 DECIMALS = (*range(13), 16, 20, 30, 45, 60, 100, 200)
 _SIZES = [Fraction(k, 2) for k in range(13)] + [Fraction(10**k) for k in (1, 2, 3, 6, 12, 30)]
 LANDMARKS = [side * size for size in _SIZES for side in (1, -1)]
@@ -33,27 +34,32 @@ class Witness:
 
 def steep_pair(rho: Function, hints: Sequence[arb]) -> Witness | None:
     """Two points s < t with |rho(t) - rho(s)| > t - s."""
-    for point, step in _near(hints):
-        for pair in ((point, point + step), (point - step, point)):
-            ratio = abs(rho(pair[1]) - rho(pair[0])) / as_ball(step)
-            if ratio.is_finite() and ratio > 1:
-                return _witness(rho, pair, ratio)
-    return None
+    trials = (
+        ((start, start + step), abs(rho(start + step) - rho(start)) / as_ball(step))
+        for point, step in _near(hints)
+        for start in (point, point - step)
+    )
+    return _plainest(rho, trials)
 
 
 def high_point(
     rho: Function, limit: Callable[[Fraction], Fraction | int], hints: Sequence[arb]
 ) -> Witness | None:
     """A point with |rho(t)| > limit(t)."""
-    for point, _ in _near(hints):
-        ratio = abs(rho(point)) / as_ball(limit(point))
-        if ratio.is_finite() and ratio > 1:
-            return _witness(rho, (point,), ratio)
-    return None
+    trials = (((point,), abs(rho(point)) / as_ball(limit(point))) for point, _ in _near(hints))
+    return _plainest(rho, trials)
 
 
-def _witness(rho: Function, points: tuple[Fraction, ...], ratio: arb) -> Witness:
-    return Witness(points, tuple(ball_interval(rho(x)) for x in points), ball_interval(ratio))
+def _plainest(rho: Function, trials: Iterator[tuple[tuple[Fraction, ...], arb]]) -> Witness | None:
+    """The first violation that a pocket calculator would show, or else the first of any size."""
+    found = None
+    for points, ratio in trials:
+        if ratio.is_finite() and ratio > (PLAIN_RATIO if found else 1):
+            values = tuple(ball_interval(rho(point)) for point in points)
+            found = Witness(points, values, ball_interval(ratio))
+            if ratio > PLAIN_RATIO:
+                break
+    return found
 
 
 def _near(hints: Sequence[arb]) -> Iterator[tuple[Fraction, Fraction]]:
