@@ -1,11 +1,15 @@
 """The public calls that judge other code: `compare` and `check`."""
 
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from types import ModuleType
 from typing import Any
 
+from backproof.adapters.binding import Binding
 from backproof.adapters.native import native_subject, read_answer
 from backproof.report import Report
 from derivations.errors import InputError, unknown_name
-from numeric.case import as_case
+from numeric.case import Case, as_case
 from numeric.objective import Objective
 from numeric.rounding import precision_of
 from proofs_check.conformance.judge import Standard
@@ -41,6 +45,45 @@ def compare(
     return Report._of(judge_point(case, answer, Standard(objective, declared or answer.precision)))
 
 
+def bind(
+    f: Any, convention: Any = None, dtype: Any = None, fields: Mapping[str, Any] | None = None
+) -> Binding:
+    """Find the entry point and layout of `f`. `fields` are the Objective fields that are set."""
+    precision = None if dtype is None else precision_of(dtype)
+    if convention not in (None, "native"):
+        raise unknown_name("convention", convention, ["native"])
+    if isinstance(f, ModuleType):
+        f = getattr(f, "loss_and_grad", None)
+    if not callable(f):
+        raise InputError(f"f must be a function f(thetas, X, Y, lam), not {type(f).__name__}.")
+    name = getattr(f, "__name__", type(f).__name__)
+    call = f"print({name if name.isidentifier() else 'f'}(thetas, X, Y, lam))"
+    return Binding(native_subject(f, precision), call=call)
+
+
+def run(
+    binding: Binding, name: str, fields: Mapping[str, Any] | None = None, seed: int = 0
+) -> Report:
+    """Examine bound code against the closest of its allowed objectives, with `fields` laid over."""
+    from proofs_check.conformance.examine import examine  # Hypothesis, which compare does without
+
+    objective = replace(binding.objectives[0], **(fields or {}))
+    outcome = examine(binding.subject, objective, seed)
+    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding.call)
+
+
+def run_case(binding: Binding, name: str, case: Case, objective: Objective) -> Report:
+    """Judge bound code on one case."""
+    try:
+        answer = binding.subject.evaluate(case)
+    except CandidateError as error:
+        outcome = Outcome((), objective, error=str(error), error_input=Counterexample.of(case))
+    else:
+        standard = Standard(objective, binding.subject.precision or answer.precision)
+        outcome = judge_point(case, answer, standard)
+    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding.call)
+
+
 def check(
     f: Any,
     objective: Objective | None = None,
@@ -52,17 +95,10 @@ def check(
 
     `dtype` is the precision that `f` works in, if its gradients' type does not say.
     """
-    from proofs_check.conformance.examine import examine  # Hypothesis, which compare does without
-
-    if convention not in (None, "native"):
-        raise unknown_name("convention", convention, ["native"])
     if not isinstance(objective, Objective | None):
         raise InputError(f"objective must be a backproof.Objective, not {objective!r}.")
     if not isinstance(seed, int) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    if not callable(f):
-        raise InputError(f"f must be a function f(thetas, X, Y, lam), not {type(f).__name__}.")
-    subject = native_subject(f, None if dtype is None else precision_of(dtype))
+    fields = {} if objective is None else asdict(objective)
     name = getattr(f, "__name__", type(f).__name__)
-    call = f"print({name if name.isidentifier() else 'f'}(thetas, X, Y, lam))"
-    return Report._of(examine(subject, objective or Objective(), seed), name, call)
+    return run(bind(f, convention, dtype, fields), name, fields, seed)
