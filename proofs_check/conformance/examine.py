@@ -21,7 +21,13 @@ _SEARCH_ROUNDS = 3  # each may find one more approximation
 _GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
 
 
-def examine(subject: Subject, objective: Objective, seed: int = 0) -> Outcome:
+def examine(
+    subject: Subject,
+    objective: Objective,
+    seed: int = 0,
+    layer_name: Callable[[int], str] | None = None,
+) -> Outcome:
+    """`layer_name` gives the user's name for an index into `thetas`, such as "W1" for 0."""
     standard = Standard(objective, subject.precision or _precision(subject, objective, seed))
     return _Examination(subject, standard, seed).run()
 
