@@ -15,6 +15,7 @@ from numeric.lipschitz.ranges import INF, Unsettled
 # Beyond these, exact algebra could take minutes.
 MAX_DEGREE = 48
 MAX_TERMS = 400
+EXPONENTIALS = (sp.exp, sp.tanh, sp.cosh, sp.sinh)
 
 Quotient = tuple[fmpq_poly, fmpq_poly]
 
@@ -58,7 +59,7 @@ class RationalForm(NamedTuple):
 
 def rational_form(formula: sp.Expr) -> RationalForm:
     """Raises `Unsettled` if there is none. Common factors stay, for they mark undefined points."""
-    rates = [node.args[0] / t for node in formula.atoms(sp.exp, sp.tanh, sp.cosh, sp.sinh)]
+    rates = [node.args[0] / t for node in formula.atoms(*EXPONENTIALS)]
     if not all(rate.is_Rational for rate in rates):
         raise Unsettled
     rate = reduce(sp.gcd, map(abs, rates), sp.S.Zero)
@@ -83,7 +84,7 @@ def _quotient(node: sp.Expr, rate: sp.Expr) -> Quotient:
         return top, bottom
     if node.is_Pow and node.exp.is_Integer:
         return _raised(_quotient(node.base, rate), int(node.exp))
-    if node.func not in (sp.exp, sp.tanh, sp.cosh, sp.sinh):
+    if node.func not in EXPONENTIALS:
         raise Unsettled
     p, q = _raised((x, one), int(node.args[0] / t / rate))
     odd, even, twice = p * p - q * q, p * p + q * q, 2 * p * q
@@ -121,6 +122,21 @@ def _real_roots(polynomial: fmpq_poly) -> list[arb]:
 
 def extremes(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, arb]]:
     """Pairs (t, value) at both ends and at every turning point between. Raises `Unsettled`."""
+    shift = _shift(formula)
+    found = _extremes(formula.xreplace({t: t - shift}), start + shift, end + shift)
+    return [(at - ball_of(shift), value) for at, value in found]
+
+
+def _shift(formula: sp.Expr) -> sp.Expr:
+    """The s of an exponential exp(c (t + s)), whose factor exp(c s) is not rational. Else 0."""
+    for node in sorted(formula.atoms(*EXPONENTIALS), key=sp.default_sort_key):
+        rate = node.args[0].diff(t)
+        if rate.is_Rational and rate and (at_zero := node.args[0].subs(t, 0)).is_Rational:
+            return at_zero / rate
+    return sp.S.Zero
+
+
+def _extremes(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, arb]]:
     scale, rest = formula.as_independent(t, as_Add=False)
     if scale.is_Rational:
         scale, rest = sp.S.One, formula

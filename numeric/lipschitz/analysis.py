@@ -79,7 +79,10 @@ class Analysis:
             return ball_interval(self._rho(Fraction(x)))
 
     def peak(self, radii: ArrayLike) -> Array:
-        """For each radius, an upper bound on max |rho(t)| over |t| <= radius."""
+        """For each radius, an upper bound on max |rho(t)| over |t| <= radius.
+
+        It is inf at every radius if a joint is unsolved or rho may be undefined anywhere.
+        """
         sizes = np.asarray(radii, dtype=np.float64)
         if not (sizes >= 0).all():
             raise InputError("Each radius must be a number that is at least 0.")

@@ -137,4 +137,6 @@ def slope_of(piece: Piece) -> Piece:
             sigmoid, softplus = (1 - _Tanh(argument / 2)) / 2, _Softplus(argument)
             formula = formula.xreplace({1 / (1 + power): sigmoid, sp.log(1 + power): softplus})
     slope = formula.diff(t).replace(_Softplus, lambda argument: sp.log(1 + sp.exp(argument)))
+    # The growth of sinh / cosh**2 cancels only once both are powers of cosh.
+    slope = slope.replace(sp.sinh, lambda argument: sp.tanh(argument) * sp.cosh(argument))
     return piece._replace(formula=slope.replace(_Tanh, sp.tanh))

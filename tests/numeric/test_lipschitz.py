@@ -163,6 +163,7 @@ def test_peak_at_the_edges():
     assert analyse("tanh").peak([]).shape == (0,)
     assert analyse(BUMP).peak([49, 1000]) == pytest.approx([1, 1.01])
     assert analyse("0 if t < 3 else (4 if t <= 3 else 0)").peak([2, 3]).tolist() == [0, 4]
+    assert analyse("max(t, tanh(t))").peak([0, 2]).tolist() == [np.inf, np.inf]
     assert analyse("1/(t - 1)").peak([2]).tolist() == [np.inf]
     with pytest.raises(InputError, match="radius"):
         analyse("relu").peak([-1])
@@ -199,3 +200,28 @@ def test_a_range_holds_the_values(formula, start, is_tail):
             value = float(function(mpmath.mpf(start + offset)))
         slack = 1e-14 * min(abs(value), 1e300) + 1e-80
         assert float(low) - slack <= value <= float(high) + slack
+
+
+@pytest.mark.parametrize(
+    ("text", "constant"),
+    [
+        ("softplus(t + 1/3)", 1),
+        ("tanh(t - 3)", 1),
+        ("sigmoid(4*t + 7)", 1),
+    ],
+)
+def test_a_shift_keeps_a_slope_that_touches_one_decided(text, constant):
+    analysis = analyse(text)
+    assert analysis.r1 == "holds"
+    assert analysis.lipschitz.low == analysis.lipschitz.high == constant
+
+
+def test_a_shifted_violation_is_found_where_it_is():
+    witness = analyse("tanh(2*t - 1554)").r1_verdict.witness
+    assert all(abs(point - 777) <= 1 for point in witness.points)
+
+
+def test_the_tail_of_a_quotient_by_cosh_is_bounded():
+    # The slope is sech(t) (cos t - sin t tanh t) / 2, largest at 0.
+    lipschitz = analyse("sin(t)/cosh(t)/2").lipschitz
+    assert lipschitz.low <= 0.5 <= lipschitz.high < 0.5 + 1e-9
