@@ -100,7 +100,7 @@ def _show(rho: str, analysis: "Analysis", verdicts: dict[str, "Verdict"]) -> Non
         colour = COLOURS[verdict.status] if name in ("r1", "r2") else None
         say(f"{verdict.status:{len(INDENT)}}{STATEMENTS[name]}", colour)
         if verdict.witness:
-            for line in _explained(verdict.witness):
+            for line in _explained(name, verdict.witness):
                 say(wrapped(line, INDENT))
         elif name == "r1" and verdict.status == "undecided":
             say(wrapped("No violation was found, and no proof that there is none.", INDENT))
@@ -109,21 +109,34 @@ def _show(rho: str, analysis: "Analysis", verdicts: dict[str, "Verdict"]) -> Non
             say(wrapped(f"rho(t) / {factor} satisfies R-1.", INDENT))
 
 
-def _explained(witness: "Witness") -> list[str]:
+def _explained(name: str, witness: "Witness") -> list[str]:
+    digits = next((digits for digits in range(8, 16) if _shows(name, witness, digits)), None)
     values = " and ".join(
-        f"rho({_decimal(point)}) {_about(value)}"
+        f"rho({_decimal(point)}) {_about(value, digits or 8)}"
         for point, value in zip(witness.points, witness.values, strict=True)
     )
+    is_finite = all(value.is_finite() for value in witness.values)
+    note = ["The violation lies in later digits."] if is_finite and not digits else []
     if len(witness.points) == 1:
-        return [values]
+        return [values, *note]
     ratio = f"{witness.ratio.low:.8g}" if witness.ratio.low > 1 + 1e-7 else "just above 1"
-    return [f"{values}:", f"the slope between them has size {ratio}."]
+    return [f"{values}:", f"the slope between them has size {ratio}.", *note]
 
 
-def _about(value: "Interval[float]") -> str:
+def _shows(name: str, witness: "Witness", digits: int) -> bool:
+    """Whether a reader would find the violation in values printed to so many digits."""
+    if not all(value.is_finite() for value in witness.values):
+        return False
+    points, values = witness.points, [Fraction(f"{v.low:.{digits}g}") for v in witness.values]
+    if name == "r1":
+        return abs(values[1] - values[0]) > points[1] - points[0]
+    return abs(values[0]) > (max(Fraction(1), abs(points[0])) if name == "dominated" else 1)
+
+
+def _about(value: "Interval[float]", digits: int) -> str:
     if not value.is_finite():
         return "is beyond float64"
-    return f"= {value.low:.8g}"
+    return f"= {value.low:.{digits}g}"
 
 
 def _enclosure(interval: "Interval[float]") -> str:

@@ -95,10 +95,7 @@ def _show(result: "Result", *, with_statement: bool) -> None:
     headline = wrapped(f"{claim.id}  ({', '.join(facts)})", result.status.ljust(len(INDENT)))
     say(headline, {OK: None, FAILED: "red", UNUSABLE: "yellow"}[_exit_status(result)])
     if with_statement or result.status != "holds" or not result.as_expected:
-        values = [
-            f"{name} = {value}" for name, value in _plain(result.counterexample or {}).items()
-        ]
-        for paragraph in filter(None, [claim.statement, ", ".join(values), result.detail]):
+        for paragraph in filter(None, [claim.statement, *result.written, result.detail]):
             say(wrapped(paragraph, INDENT))
 
 

@@ -132,7 +132,10 @@ def _show(depths: list[dict[str, Any]]) -> None:
     low, high = _rounded(last["lower"], ROUND_FLOOR), _rounded(last["upper"], ROUND_CEILING)
     winner = min(last["bounds"], key=last["bounds"].get)
     say(f"\n{low} <= R_{last['depth']} <= {high}", "green")
-    say(f"Explicit networks give the lower bound, and {winner} the upper.")
+    if math.isinf(last["upper"]):
+        say("Explicit networks give the lower bound. Every upper bound overflows.")
+    else:
+        say(f"Explicit networks give the lower bound, and {winner} the upper.")
 
 
 def _rounded(value: float, direction: str) -> str:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Literal
 
 from hypothesis import strategies as st
@@ -31,6 +31,8 @@ class Result:
     counterexample: Inputs | None
     detail: str
     """The two sides at the counterexample, or the reason for `undecided`."""
+    written: tuple[str, ...] = ()
+    """The counterexample for a reader, as one `name = value` for each input."""
 
     @property
     def as_expected(self) -> bool:
@@ -40,10 +42,7 @@ class Result:
         facts = [self.claim.evidence, f"{self.cases} case{'s' * (self.cases != 1)}"]
         if self.closest_ratio is not None:
             facts.append(f"ratio {self.closest_ratio:.3g}")
-        values = [
-            f"{name} = {_shown(value)}" for name, value in (self.counterexample or {}).items()
-        ]
-        lines = filter(None, [self.claim.statement, *values, self.detail])
+        lines = filter(None, [self.claim.statement, *self.written, self.detail])
         return "\n  ".join([f"{self.status}: {self.claim.id} ({', '.join(facts)})", *lines])
 
     __repr__ = __str__  # for a notebook or the prompt
@@ -83,7 +82,8 @@ def run(claim: Claim, *, seed: int = 0, effort: int = 1) -> Result:
     if refutations:
         inputs, last = refutations[-1]
         witness = {**inputs, **last.witness}
-        return Result(claim, "refuted", len(seen), last.ratio, witness, last.detail)
+        written = tuple(f"{name} = {_shown(value)}" for name, value in witness.items())
+        return Result(claim, "refuted", len(seen), last.ratio, witness, last.detail, written)
     overall = all_of(seen)
     status: Status = "holds" if overall.truth else "undecided"
     return Result(claim, status, len(seen), overall.ratio, None, overall.detail)
@@ -150,6 +150,11 @@ def decide(claim: Claim, inputs: Inputs) -> Decision | None:
 
 
 def _shown(value: object) -> str:
+    if hasattr(value, "tolist"):  # NumPy's own text drops digits, which a failure may need
+        value = value.tolist()
+    if is_dataclass(value) and type(value).__str__ is object.__str__:
+        parts = (f"{field.name}={_shown(getattr(value, field.name))}" for field in fields(value))
+        return f"{type(value).__name__}({', '.join(parts)})"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_shown, value))}]"
     return str(value)

@@ -78,3 +78,9 @@ def test_a_failed_drawing_leaves_the_old_file(tmp_path):
     with pytest.raises(ZeroDivisionError), figure(path):
         raise ZeroDivisionError
     assert path.read_text() == "old"
+
+
+def test_a_witness_is_printed_with_the_digits_that_show_it():
+    assert "rho(1) = 1.0000000001\n" in activation("hardtanh(t)*(1 + 10**-10)").stdout
+    assert "later digits" in activation("tanh(t)*(1 + 10**-30)").stdout
+    assert "later digits" not in activation("gelu").stdout

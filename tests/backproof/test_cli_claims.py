@@ -1,6 +1,7 @@
 import json
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -8,9 +9,11 @@ from typer.testing import CliRunner
 from backproof.cli import app
 from derivations.errors import InputError
 from numeric.enclosure.intervals import Interval
+from numeric.inclusion import Network
 from proofs_check.claims import registry
 from proofs_check.claims.claim import claim
 from proofs_check.claims.relations import AtMost
+from proofs_check.strategies.classes import PiecewiseLinear
 
 TRUE = claim("true", evidence="exact")(lambda: AtMost(1, 2))
 FALSE = claim("false", evidence="exact", given={"n": st.integers(0)})(lambda n: AtMost(n, 2))
@@ -51,6 +54,20 @@ def test_a_surprise_shows_its_counterexample(monkeypatch):
     assert "EXPECTED: holds" in text and "n = 3" in text and "As expected: 1 of 2" in text
 
 
+def test_a_counterexample_reads_as_on_paper_and_keeps_every_digit(monkeypatch):
+    inputs = {
+        "F": ((Fraction(1, 2), Fraction(0)),),
+        "rho": PiecewiseLinear(Fraction(1), (), (Fraction(2),)),
+        "network": Network([[[0, 1]]], "relu"),
+        "box": Interval(np.array([0.1 + 0.2]), np.array([1.0])),
+    }
+    false = claim("false", evidence="exact", cases=[inputs])(lambda **_: AtMost(1, 0))
+    monkeypatch.setattr(registry, "discover", lambda: [false])
+    lines = {line.strip() for line in claims().stdout.splitlines()}
+    assert {"F = [[1/2, 0]]", "rho = 1 + 2*t", "network = Network([[[0, 1]]], 'relu')"} <= lines
+    assert any("0.30000000000000004" in line for line in lines)
+
+
 def test_effort_deepens_the_search():
     def cases(effort):
         run = claims("weights-shrink", "--json", "--effort", effort)
@@ -71,3 +88,10 @@ def test_workers_give_the_results_of_one_process(monkeypatch):
         results = json.loads(claims("cost/", "--json").stdout)["results"]
         outputs.append([(result["id"], result["status"]) for result in results])
     assert outputs[0] == outputs[1] != []
+
+
+def test_workers_write_counterexamples_as_one_process_does(monkeypatch):
+    monkeypatch.setattr("backproof.cli.claims.CLAIMS_PER_WORKER", 1)
+    monkeypatch.setenv("BACKPROOF_THREADS", "2")
+    text = claims("lemma/d/*").stdout
+    assert "F = [[" in text and "'" not in text

@@ -88,3 +88,7 @@ def test_printed_numbers_are_still_bounds(value):
 def test_bad_input_is_named(run, arguments, words):
     with pytest.raises(InputError, match=words):
         run(*arguments)
+
+
+def test_no_bound_is_named_the_winner_when_all_overflow(run):
+    assert "Every upper bound overflows" in run("1e99,1e99,1e99,1e99")
