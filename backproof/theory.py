@@ -1,7 +1,7 @@
 """State a conjecture about Rademacher complexity, and search for an exact counterexample."""
 
 from numeric.inclusion import Network, layer_norms, verify, witness
-from numeric.rademacher import complexity, lower_bounds, population_complexity, upper_bounds
+from numeric.rademacher import complexity, lower_bounds, population_complexity
 from proofs_check.claims.claim import claim, provided
 from proofs_check.claims.relations import AtMost, Equal
 from proofs_check.claims.runner import run
@@ -11,7 +11,6 @@ from proofs_check.strategies.classes import (
     function_classes,
     networks,
     radii,
-    rationals,
 )
 
 __all__ = [
@@ -29,9 +28,7 @@ __all__ = [
     "population_complexity",
     "provided",
     "radii",
-    "rationals",
     "run",
-    "upper_bounds",
     "verify",
     "witness",
 ]
