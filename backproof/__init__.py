@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from backproof import theory
     from backproof.checking import check, compare
+    from backproof.functions.checking import check_function
     from backproof.report import Report
     from backproof.testing import assert_correct, parametrize_with_checks
     from derivations.errors import InputError
@@ -18,6 +19,7 @@ __all__ = [
     "Report",
     "assert_correct",
     "check",
+    "check_function",
     "compare",
     "loss_and_grad",
     "parametrize_with_checks",
@@ -27,6 +29,7 @@ __all__ = [
 # Each name is loaded on first use, so that importing the package costs nothing.
 _HOMES = {
     "backproof.checking": ("check", "compare"),
+    "backproof.functions.checking": ("check_function",),
     "backproof.report": ("Report",),
     "backproof.testing": ("assert_correct", "parametrize_with_checks"),
     "derivations.errors": ("InputError",),
@@ -36,6 +39,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in __all__ and (shadowed := import_module("backproof.shadowing").shadowing()):
+        raise ImportError(shadowed)
     if name == "theory":
         return import_module("backproof.theory")
     for module, names in _HOMES.items():

@@ -16,7 +16,7 @@ def shadowing() -> str | None:
         )
         if spec and spec.origin and Path(spec.origin).resolve().parent != HOME / name:
             return (
-                f"{spec.origin} shadows the package {name}, which is part of backproof. Rename "
+                f"{spec.origin!r} shadows the package {name}, which is part of backproof. Rename "
                 "it, or use the backproof command with its folder left out of PYTHONPATH."
             )
     return None

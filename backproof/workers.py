@@ -32,6 +32,7 @@ _START = (
     "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "from backproof.workers import serve; serve()"
 )
+_WARDEN = 'exec 2>/dev/null; read _; kill -s KILL -- "-$1"; rm -rf -- "$2"'
 # The checks use tiny arrays, on which threads only get in each other's way.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -105,9 +106,9 @@ def _worker(
     job: IO[bytes], answer: IO[bytes], tail: deque[bytes]
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A running worker. Afterwards neither it nor any process that it started is left."""
-    # Numba would write the cache of a checked file beside it. This folder is made only then.
-    scratch = Path(tempfile.gettempdir(), f"backproof-{os.urandom(8).hex()}")
-    forced = {"MPLBACKEND": "Agg", "NUMBA_CACHE_DIR": str(scratch), "PYTHONIOENCODING": "utf-8"}
+    # A killed worker cannot tidy up, and Numba would write its cache beside the checked file.
+    scratch = tempfile.mkdtemp(prefix="backproof-")
+    forced = {"TMPDIR": scratch, "NUMBA_CACHE_DIR": scratch, "MPLBACKEND": "Agg"}
     process = subprocess.Popen(
         [sys.executable, "-B", "-P", "-c", _START, *map(os.path.abspath, sys.path)],
         stdin=job,
@@ -125,7 +126,7 @@ def _worker(
         stack.callback(process.kill)
         if os.name == "posix":
             # It ends the worker's group when its input closes: here, or when we are killed.
-            warden = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid} 2>/dev/null"]
+            warden = ["/bin/sh", "-c", _WARDEN, "warden", str(process.pid), scratch]
             stack.enter_context(
                 subprocess.Popen(warden, stdin=subprocess.PIPE, start_new_session=True)
             )

@@ -4,7 +4,14 @@ import sys
 
 import typer
 
-from backproof.cli import activation, check, claims, derive, generate, rademacher
+from backproof.shadowing import shadowing
+
+# Before the commands are imported, since they would fail with no hint of the cause.
+if _shadowed := shadowing():
+    print(f"error: {_shadowed}", file=sys.stderr)
+    sys.exit(2)
+
+from backproof.cli import activation, check, claims, derive, generate, rademacher, replay
 from backproof.cli.common import UNUSABLE, print_json, say
 from backproof.text import wrapped
 from derivations.errors import InputError
@@ -17,6 +24,7 @@ app = typer.Typer(
 )
 for command in (
     check.check,
+    replay.replay,
     derive.derive,
     generate.generate,
     claims.claims,

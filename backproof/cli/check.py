@@ -1,50 +1,50 @@
 """`backproof check`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import os
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from backproof.cli import common
-from backproof.cli.common import FAILED, OK, UNUSABLE
-
-if TYPE_CHECKING:
-    from backproof.report import Report
-
-_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
-
-
-def status(verdict: str, strict: bool) -> int:
-    statuses = {"pass": OK, "warn": FAILED if strict else OK, "fail": FAILED}
-    return statuses.get(verdict, UNUSABLE)
-
-
-def show(report: "Report") -> None:
-    headline, _, body = str(report).partition("\n")
-    common.say(headline, _COLOURS.get(report.verdict, "magenta"))
-    common.say(body + "\n")
+from backproof import workers
+from backproof.cli import common, results
+from backproof.cli.results import Result
+from backproof.text import wrapped
+from derivations.errors import InputError
 
 
 def check(
-    targets: Annotated[list[str], typer.Argument(help="file.py:name, or module:name.")],
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="file.py:name, module:name, a .py, .ipynb or .m file, or a folder.",
+            metavar="TARGET...",
+            show_default=False,
+        ),
+    ] = None,
+    convention: results.Convention = None,
+    command: results.Command = None,
+    dtype: results.Dtype = None,
     hidden: common.Hidden = None,
     output: common.Output = None,
     loss: common.Loss = None,
     reduction: common.Reduction = None,
     penalty: common.Penalty = None,
     penalize_bias: common.PenalizeBias = None,
-    dtype: Annotated[str | None, typer.Option(help="The precision that the code works in.")] = None,
     seed: common.Seed = 0,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning.")] = False,
+    strict: results.Strict = False,
+    timeout: results.Timeout = workers.DEFAULT_TIMEOUT,
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="Save the counterexamples in this folder, or the first one in this .json file.",
+        ),
+    ] = None,
     json: common.Json = False,
 ) -> None:
     """Validate implementations of a loss and its gradient."""
-    import sys
-    from contextlib import redirect_stdout
-    from dataclasses import replace
-
-    from backproof import checking
-
-    objective = common.objective_from(
+    fields = common.given(
         hidden=hidden,
         output=output,
         loss=loss,
@@ -52,36 +52,108 @@ def check(
         penalty=penalty,
         penalize_bias=penalize_bias,
     )
-    with redirect_stdout(sys.stderr):
-        reports = [
-            replace(checking.check(_load(t), objective, dtype=dtype, seed=seed), target=t)
-            for t in targets
-        ]
-    if json:
-        common.print_json({"results": [report.to_dict() for report in reports]})
-    for report in () if json else reports:
-        show(report)
-    common.finish(status(report.verdict, strict) for report in reports)
+    # The code's convention sets the other fields, and the squared loss goes with any output.
+    common.objective_from(**{"loss": "squared"} | fields)
+    results.check_flags(convention, dtype, timeout)
+    named = _expanded(targets or [])
+    flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}
+    jobs: list[dict[str, Any]] = [{"target": t, "command": False, **flags} for t in named]
+    if command is not None:
+        jobs.append({"target": command, "command": True, **flags})
+    if not jobs:
+        raise InputError("Name something to check, as in `backproof check network.py`.")
+    if save:
+        _check_destination(save, len(jobs))
 
-
-def _load(target: str) -> Any:
-    import importlib
-    import runpy
-
-    from backproof.adapters.calling import call
-    from derivations.errors import InputError, unknown_name
-    from proofs_check.conformance.subject import CandidateError
-
-    place, _, name = target.rpartition(":")
-    if not place:
-        raise InputError(f"Name the function to check, as in {target}:loss_and_grad.")
-    try:
-        if place.endswith(".py"):
-            names = call(runpy.run_path, place)
+    with common.progress(len(jobs), "checking") as advance:
+        replies = workers.run_all(
+            "backproof.cli.jobs:check",
+            jobs,
+            timeout,
+            lambda index: advance(label=results.one_line(Path(jobs[index]["target"]).name)),
+        )
+    found, helpers = [], {}
+    for job, reply in zip(jobs, replies, strict=True):
+        if isinstance(reply, dict) and "empty" in reply and not named.get(job["target"], True):
+            helpers[job["target"]] = reply["empty"]
         else:
-            names = vars(call(importlib.import_module, place))
-    except CandidateError as error:
-        raise InputError(f"Cannot load {place}. {error}") from None
-    if name not in names:
-        raise unknown_name("function", name, [n for n, value in names.items() if callable(value)])
-    return names[name]
+            found.append(Result.of(job["target"], reply))
+    # Each folder must hold something: a wrong path beside a right one is not a pass.
+    for folder in filter(os.path.isdir, dict.fromkeys(targets or [])):
+        if all(path in helpers for path in _files(folder)):
+            found.append(Result.of(folder, InputError(_nothing_in(folder))))
+    saved = _save(found, save, dtype) if save else []
+
+    if json:
+        common.print_json(
+            {
+                "results": [result.plain for result in found],
+                "skipped": [{"target": t, "reason": reason} for t, reason in helpers.items()],
+                "saved": saved,
+            }
+        )
+    else:
+        for result in found:
+            if named.get(result.plain["target"], True) or results.status(result.verdict, strict):
+                results.show(result)
+        for path in saved:
+            common.say(f"Saved {results.one_line(path)}" + "\n" * (path == saved[-1]))
+        if save and not saved:
+            common.say(wrapped("There is no counterexample to save.") + "\n")
+        if len(jobs) > 1 or not all(named.values()):
+            results.show_summary(found, list(helpers))
+    common.finish(results.status(result.verdict, strict) for result in found)
+
+
+def _files(folder: str) -> list[str]:
+    from backproof.loading.folders import source_files
+
+    return list(source_files(folder))
+
+
+def _expanded(targets: list[str]) -> dict[str, bool]:
+    """Each target once, with folders opened, and whether the user named it."""
+    named: dict[str, bool] = {}
+    for target in targets:
+        if not os.path.isdir(target):
+            named[target] = True
+        elif files := _files(target):
+            named |= {path: named.get(path, False) for path in files}
+        else:
+            raise InputError(f"{target} holds no .py, .ipynb or .m file to check.")
+    return named
+
+
+def _nothing_in(folder: str) -> str:
+    return (
+        f"No file in {folder} holds an implementation that was recognised. Check one file by "
+        "itself to see why, or name its function, as in network.py:cost."
+    )
+
+
+def _is_one_file(destination: Path) -> bool:
+    return destination.suffix == ".json" and not destination.is_dir()
+
+
+def _check_destination(destination: Path, count: int) -> None:
+    if _is_one_file(destination) and count > 1:
+        raise InputError(f"--save {destination} is one file. For several targets, name a folder.")
+    folder = (destination.parent if _is_one_file(destination) else destination).absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"--save cannot write in {existing}. Name a folder, or a .json file.")
+
+
+def _save(found: list[Result], destination: Path, dtype: str | None) -> list[str]:
+    from backproof import counterexamples
+
+    documents = [d for result in found for d in counterexamples.documents(result.plain, dtype)]
+    taken: set[str] = set()
+    paths = (
+        [destination]
+        if _is_one_file(destination)
+        else [destination / counterexamples.file_name(document, taken) for document in documents]
+    )
+    for path, document in zip(paths, documents, strict=False):
+        counterexamples.write(path, document)
+    return [str(path) for path in paths[: len(documents)]]

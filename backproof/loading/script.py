@@ -243,10 +243,11 @@ class Script:
             self._notes.append(self.absent[node.name])
 
     def _replaced(self, node: ast.stmt) -> set[str]:
-        """The names whose old values must go. `W -= step` and `net = train(net)` leave theirs."""
+        """The names whose old values must go. A model stays, untrained, after `net = fit(net)`."""
         steps = (n for n in ast.walk(node) if isinstance(n, ast.Assign | ast.AugAssign))
         updated = {name for step in steps for name in binds(step) & reads(step)}
-        return binds(node) - (updated & self.names.keys())
+        kinds = {name: type(self.names.get(name)).__module__ for name in updated}
+        return binds(node) - {name for name in updated if kinds[name] not in ("builtins", "numpy")}
 
 
 @contextmanager

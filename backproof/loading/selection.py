@@ -11,9 +11,11 @@ Import = ast.Import | ast.ImportFrom
 Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 
 # A call is work (training, plotting, files, prompts) when a word of its name is one of these.
-_WORK = frozenset(
+# The file's own functions are held to the first set only, since their bodies can be read.
+_TRAINING = frozenset(("train", "training", "fit", "sgd", "descent", "optimize", "main", "demo"))
+_WORK = _TRAINING | frozenset(
     """
-    train training fit sgd descent minimize fmin optimize main demo
+    minimize fmin
     plot show imshow figure subplots savefig plt
     load loadmat loadtxt genfromtxt fromfile read open fetch download urlopen urlretrieve
     save savez savetxt savemat dump write csv mkdir makedirs chdir unlink rmtree h5py mnist
@@ -162,7 +164,8 @@ class Selection:
         for call in _calls(node):
             name = _dotted(call)
             words = re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name)
-            if _WORK.intersection(map(str.lower, words)) and not _NOT_WORK.search(name):
+            signs = _TRAINING if "." not in name and name in self.defined else _WORK
+            if signs.intersection(map(str.lower, words)) and not _NOT_WORK.search(name):
                 return True
             for function in set(self._callees(call)) - seen:
                 seen.add(function)
@@ -190,15 +193,24 @@ class Selection:
             return True
         if self.does_work(node) or any(_dotted(call) == "print" for call in _calls(node)):
             return False
-        if isinstance(node, ast.For | ast.With):  # filling a table, but not taking steps
-            steps = (n for n in _evaluated(node) if isinstance(n, Assignment))
-            return not any(
-                isinstance(step, ast.AugAssign) or binds(step) & reads(step) for step in steps
-            ) and not any(_dotted(call).endswith((".step", ".backward")) for call in _calls(node))
+        if isinstance(node, ast.For | ast.With):
+            return not self._takes_steps(node)
         if isinstance(node, Assignment) and (replaced := binds(node) & self.defined):
             # `cost = cost(X, y)` would put a number in the place of the function.
             return not any(_dotted(call) in replaced for call in _calls(node))
         return isinstance(node, Assignment | ast.Expr)
+
+    def _takes_steps(self, node: ast.stmt) -> bool:
+        """Whether a short loop trains, where another might fill a table or add up a series."""
+        names = [_dotted(call) for call in _calls(node)]
+        steps = (n for n in _evaluated(node) if isinstance(n, Assignment))
+        updates = any(isinstance(s, ast.AugAssign) or binds(s) & reads(s) for s in steps)
+        computes = (
+            any(map(self._callees, _calls(node)))
+            or any(isinstance(inner, ast.MatMult) for inner in _evaluated(node))
+            or any(name.endswith((".dot", ".matmul")) for name in names)
+        )
+        return (updates and computes) or any(n.endswith((".step", ".backward")) for n in names)
 
     def _serves(self, node: ast.stmt) -> bool:
         if isinstance(node, Definition | Import) or self.changes(node) & self.wanted:

@@ -1,0 +1,50 @@
+"""`backproof replay`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backproof import workers
+from backproof.cli import common, results
+from derivations.errors import InputError
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="A file that `check --save` wrote.")],
+    target: Annotated[
+        str | None, typer.Argument(help="The code to run on it, as for check.", show_default=False)
+    ] = None,
+    convention: results.Convention = None,
+    command: results.Command = None,
+    dtype: results.Dtype = None,
+    strict: results.Strict = False,
+    timeout: results.Timeout = workers.DEFAULT_TIMEOUT,
+    json: common.Json = False,
+) -> None:
+    """Run code on a saved counterexample, and judge that one answer."""
+    from backproof import counterexamples
+
+    # The target that the file mentions is never used: a data file must not choose what is run.
+    code = target or command
+    if not code or (target and command):
+        raise InputError("Name one target or one --command: `backproof replay FILE network.py`.")
+    if target and os.path.isdir(target):
+        raise InputError(f"{target} is a folder. Name a file in it.")
+    results.check_flags(convention, dtype, timeout)
+    saved = counterexamples.read(file)
+    job = {
+        "target": code,
+        "command": not target,
+        "convention": convention,
+        "dtype": dtype or saved.dtype,
+        "file": str(file.resolve()),
+    }
+    (reply,) = workers.run_all("backproof.cli.jobs:replay", [job], timeout)
+    result = results.Result.of(code, reply)
+    if json:
+        common.print_json({"results": [result.plain]})
+    else:
+        results.show(result)
+    common.finish([results.status(result.verdict, strict)])
