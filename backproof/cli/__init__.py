@@ -11,7 +11,7 @@ if _shadowed := shadowing():
     print(f"error: {_shadowed}", file=sys.stderr)
     sys.exit(2)
 
-from backproof.cli import activation, check, claims, derive, generate, rademacher, replay
+from backproof.cli import activation, check, claims, derive, generate, rademacher, replay, vectors
 from backproof.cli.common import UNUSABLE, print_json, say
 from backproof.text import wrapped
 from derivations.errors import InputError
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     check.check,
     replay.replay,
+    vectors.vectors,
     derive.derive,
     generate.generate,
     claims.claims,

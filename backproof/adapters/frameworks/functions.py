@@ -1,0 +1,104 @@
+"""Recognises a PyTorch or JAX function in the native convention."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from backproof.adapters.binding import Binding
+from backproof.adapters.calling import call
+from backproof.adapters.frameworks.probes import attempt, probe
+from numeric.case import Case
+from numeric.rounding import Precision
+from proofs_check.conformance.subject import CandidateError
+
+_HOMES = {"torch": "torch", "jax": "jax", "jaxlib": "jax"}
+_WIDTHS = (2, 3, 4, 5, 6, 8)  # all different, so that code for another depth cannot run by luck
+_DEPTHS = (2, 1, 3, 4, 5)
+
+
+def bind_function(f: Any, precision: Precision | None) -> Binding | None:
+    if not _takes_four(f):
+        return None
+    named = set(_frameworks_named(f))
+    if not named and not {"torch", "jax"} & set(sys.modules):
+        return None
+    cases = {depth: probe(_WIDTHS[: depth + 1]) for depth in _DEPTHS}
+    result = next((r for c in cases.values() if (r := _on_numpy(f, c)) is not None), None)
+    if result is None:
+        frameworks = sorted({"torch", "jax"} & set(sys.modules), key=lambda n: (n not in named, n))
+    else:
+        frameworks = sorted(set(_frameworks_of(result)) | named & {"jax"} & set(sys.modules))
+    offers = [
+        offer
+        for name in frameworks
+        for offer in import_module(f"{__package__}.{name}_functions").offers(f, precision)
+    ]
+    for offer in offers:
+        if any(attempt(offer.subject, case) for case in cases.values()):
+            return _limited(offer, cases)
+    # It runs nowhere. Its error is clearest when it is given the arrays that it was written for.
+    return offers[0] if result is None and offers and frameworks[0] in named else None
+
+
+def _limited(binding: Binding, cases: dict[int, Case]) -> Binding:
+    """Code that runs at one depth only is written for it. Any other refusal is an error."""
+    running = (depth for depth, case in cases.items() if attempt(binding.subject, case))
+    depth = next(running)
+    if next(running, None):
+        return binding
+    space = binding.subject.space
+    space = replace(space, depths=(depth,), sizes=space.sizes and cases[depth].sizes)
+    note = f"It runs only with len(thetas) == {depth}, so no other depth is checked."
+    return replace(
+        binding, subject=replace(binding.subject, space=space), notes=(*binding.notes, note)
+    )
+
+
+def _takes_four(f: Any) -> bool:
+    if isinstance(f, type) or not callable(f):
+        return False
+    try:
+        inspect.signature(f).bind(*range(4))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _on_numpy(f: Any, case: Case) -> Any:
+    try:
+        return call(f, [t.copy() for t in case.thetas], case.X.copy(), case.Y.copy(), case.lam)
+    except CandidateError:
+        return None
+
+
+def _home(value: Any) -> Iterator[str]:
+    module = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+    for name in (module, type(value).__module__):
+        if isinstance(name, str) and (root := name.partition(".")[0]) in _HOMES:
+            yield _HOMES[root]
+
+
+def _frameworks_of(result: Any) -> Iterator[str]:
+    if isinstance(result, tuple | list):
+        for entry in result:
+            yield from _frameworks_of(entry)
+    else:
+        yield from _home(result)
+
+
+def _frameworks_named(f: Any) -> Iterator[str]:
+    """The frameworks that the function's own code mentions."""
+    yield from _home(f)
+    f = inspect.unwrap(f.func if isinstance(f, partial) else f)
+    codes = [f.__code__] if hasattr(f, "__code__") else []
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+        for name in code.co_names:
+            if name in f.__globals__:
+                yield from _home(f.__globals__[name])
+            elif (root := name.partition(".")[0]) in _HOMES:  # imported in its body
+                yield _HOMES[root]

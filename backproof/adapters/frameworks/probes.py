@@ -1,0 +1,22 @@
+"""Small inputs that show how code wants to be called."""
+
+from collections.abc import Sequence
+
+from numeric.case import Case
+from numeric.objective import Objective
+from numeric.rounding import FLOAT64
+from proofs_check.conformance.subject import Answer, CandidateError, Subject
+from proofs_check.strategies.networks import Recipe, Space, build
+
+
+def probe(sizes: Sequence[int], m: int = 7, lam: float = 0.5) -> Case:
+    """A case with one-hot labels, in numbers that every precision holds."""
+    recipe = Recipe(tuple(sizes), m, lam, "dyadic", 0)
+    return build(recipe, Objective(), Space(one_hot=True), FLOAT64)
+
+
+def attempt(subject: Subject, case: Case) -> Answer | None:
+    try:
+        return subject.evaluate(case)
+    except CandidateError:
+        return None

@@ -1,0 +1,170 @@
+"""The lines of the protocol, which docs/other-languages.md defines."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from derivations.errors import InputError, unknown_name
+from numeric.case import Array, Case
+from numeric.objective import Objective
+from numeric.rounding import Precision, precision_of
+from proofs_check.conformance.subject import Answer, CandidateError
+from proofs_check.strategies.networks import Space
+
+VERSION = 1
+_HELLO = f'{{"backproof": {VERSION}, "dtype": "float64"}}'
+# A string, which is kept, or what printf and its kin write for a number that JSON lacks.
+_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|([-+]?)(?:(nan)(?:\(\w*\))?|inf(?:inity)?)', re.I)
+
+
+@dataclass(frozen=True)
+class Greeting:
+    precision: Precision
+    space: Space
+    objective: Objective
+    limits: dict[str, Any]
+
+
+def flat(arrays: Iterable[Array]) -> list[float]:
+    """The arrays one after another, each row by row."""
+    return [number for array in arrays for number in array.ravel().tolist()]
+
+
+def case_fields(case: Case) -> dict[str, Any]:
+    """In this order, so that a reader can take the numbers as they come and skip the names."""
+    return {
+        "layers": len(case.thetas),
+        "sizes": list(case.sizes),
+        "m": case.m,
+        "lam": case.lam,
+        "thetas": flat(case.thetas),
+        "X": flat([case.X]),
+        "Y": flat([case.Y]),
+    }
+
+
+def request(number: int, case: Case) -> bytes:
+    return json.dumps({"id": number, **case_fields(case)}).encode() + b"\n"
+
+
+def _as_json(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return match[0]
+    return "NaN" if match[2] else "-Infinity" if match[1] == "-" else "Infinity"
+
+
+def _object(line: bytes) -> dict[str, Any]:
+    text = line.decode(errors="replace").strip()
+    try:
+        message = json.loads(_NOT_FINITE.sub(_as_json, text)) if text.startswith("{") else None
+    except (ValueError, RecursionError):
+        message = None
+    if not isinstance(message, dict):
+        shown = text[:80] + "..." * (len(text) > 80)
+        raise CandidateError(
+            f"Not a JSON object: {shown!r}. Write one object a line to standard output, and "
+            "anything else to standard error."
+        )
+    return message
+
+
+def read_greeting(line: bytes) -> Greeting:
+    message = _object(line)
+    if "backproof" not in message or not isinstance(message.get("dtype"), str):
+        raise InputError(f"Its first line must be a greeting such as {_HELLO}.")
+    if (version := message.pop("backproof")) != VERSION:
+        raise InputError(
+            f"It speaks version {version!r} of the protocol, and this backproof speaks {VERSION}."
+        )
+    precision = precision_of(message.pop("dtype"))
+    declared = message.pop("objective", {})
+    if not isinstance(declared, dict):
+        raise InputError('The greeting\'s objective must be an object such as {"hidden": "relu"}.')
+    names = [field.name for field in fields(Objective)]
+    for name in sorted(set(declared) - set(names)):
+        raise unknown_name("field of the objective", name, names)
+    return Greeting(precision, _space(message), Objective(**declared), message)
+
+
+def _space(limits: dict[str, Any]) -> Space:
+    def count(value: Any) -> bool:
+        return type(value) is int and 1 <= value <= 10_000
+
+    def counts(value: Any) -> bool:
+        return isinstance(value, list) and 1 <= len(value) <= 32 and all(map(count, value))
+
+    rules = {
+        "depths": (counts, "a list of numbers of weight matrices, such as [2]"),
+        "sizes": (lambda v: counts(v) and len(v) > 1, "a list of widths, such as [4, 5, 3]"),
+        "outputs": (count, "a whole number from 1 to 10000"),
+        "m": (count, "a whole number from 1 to 10000"),
+        "lam": (lambda v: type(v) in (int, float) and 0 <= v < 1e300, "a number, 0 or more"),
+        "one_hot": (lambda v: isinstance(v, bool), "true or false"),
+    }
+    for name, value in limits.items():
+        if name not in rules:
+            raise unknown_name("key of the greeting", name, [*rules, "objective"])
+        if not rules[name][0](value):
+            raise InputError(f"The greeting's {name} must be {rules[name][1]}, not {value!r}.")
+    given: dict[str, Any] = {n: tuple(v) if isinstance(v, list) else v for n, v in limits.items()}
+    if "lam" in given:
+        given["lam"] = float(given["lam"])
+    if sizes := given.get("sizes"):
+        given |= {"depths": (len(sizes) - 1,), "outputs": sizes[-1]}
+    return Space(**given)
+
+
+def read_reply(line: bytes, number: int) -> dict[str, Any]:
+    """Raises if the line is no reply to this request, after which no later line can be trusted."""
+    message = _object(line)
+    if message.get("id") != number:
+        raise CandidateError(
+            'Out of step: an answer must repeat its request\'s "id". Write exactly one line for '
+            "each request."
+        )
+    return message
+
+
+def read_answer(reply: dict[str, Any], case: Case, precision: Precision) -> Answer:
+    if "error" in reply:
+        raise CandidateError(f"It reports: {str(reply['error'])[:500]}")
+    if "loss" not in reply and "grads" not in reply:
+        raise CandidateError('Wrong type: an answer needs "loss", "grads" or both.')
+    loss = grads = None
+    if "loss" in reply:
+        loss = _numbers([reply["loss"]], "loss").item()
+    if "grads" in reply:
+        ends = np.cumsum([theta.size for theta in case.thetas])
+        if not isinstance(reply["grads"], list) or len(reply["grads"]) != ends[-1]:
+            raise CandidateError(
+                f'Wrong shape: "grads" must be one flat list of {ends[-1]} numbers, as "thetas" is.'
+            )
+        pieces = np.split(_numbers(reply["grads"], "grads"), ends[:-1])
+        grads = tuple(p.reshape(t.shape) for p, t in zip(pieces, case.thetas, strict=True))
+    return Answer(loss, grads, precision)
+
+
+def _numbers(values: list[Any], name: str) -> Array:
+    def number(value: Any) -> float:
+        if value is None:  # what JavaScript and others write for NaN and inf
+            return np.nan
+        try:
+            if not isinstance(value, bool):
+                return float(value)
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise CandidateError(f'Wrong type: "{name}" holds {str(value)[:40]!r}, not a number.')
+
+    return np.array([number(value) for value in values])
+
+
+def printed_digits(answer: Answer) -> int | None:
+    """The most significant digits in any number, if enough of them are fractions to tell."""
+    numbers = {answer.loss or 0.0, *flat(answer.grads or ())}
+    fractions = [Decimal(repr(n)) for n in numbers if np.isfinite(n) and n % 1]
+    return max(len(n.as_tuple().digits) for n in fractions) if len(fractions) > 3 else None

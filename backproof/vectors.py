@@ -1,0 +1,57 @@
+"""Inputs, right values and tolerances, for test suites that have no Python."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+
+from backproof.adapters.protocol.messages import case_fields, flat
+from derivations.errors import InputError
+from numeric.objective import Objective
+from numeric.rounding import Precision
+from proofs_check.conformance.judge import Judgement, Power, Standard, judge
+from proofs_check.conformance.subject import Answer
+from proofs_check.strategies.networks import Space, survey
+
+FORMAT = 1
+
+
+def vector_lines(objective: Objective, precision: Precision, space: Space, seed: int) -> list[str]:
+    """A header, then one case a line. A tolerance is the bound that `check` holds answers to."""
+    standard = Standard(objective, precision)
+    kept: list[Judgement] = []
+    for case in survey(objective, space, precision, seed):
+        right = standard.reference(case)
+        answer = Answer(float(right.loss.value), tuple(grad.value for grad in right.grads))
+        judgement = judge(case, answer, standard)
+        # A mismatch at saturation is only a warning, which a test suite has no way to say.
+        if right.ordinary and all(np.isfinite([p.right, p.bound]).all() for p in judgement.parts):
+            kept.append(judgement)
+    if not kept:
+        raise InputError("The objective is undefined or overflows on every input that was tried.")
+    power = Power.of(kept)
+    if doubt := power.doubt(precision):
+        raise InputError(doubt)
+    header = {
+        "format": FORMAT,
+        "cases": len(kept),
+        "dtype": precision.name,
+        "objective": asdict(objective),
+        "seed": seed,
+        "sensitivity": power.sensitivity,
+    }
+    return [json.dumps(header), *(_line(number, j) for number, j in enumerate(kept, 1))]
+
+
+def _line(number: int, judgement: Judgement) -> str:
+    loss, *grads = judgement.parts
+    return json.dumps(
+        {
+            "id": number,
+            **case_fields(judgement.case),
+            "loss": float(loss.right),
+            "loss_tolerance": float(loss.bound),
+            "grads": flat(part.right for part in grads),
+            "grads_tolerance": flat(part.bound for part in grads),
+        }
+    )
