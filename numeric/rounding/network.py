@@ -14,6 +14,7 @@ from numeric.objective import Objective
 from numeric.rounding.functions import load, slope_slack
 from numeric.rounding.heads import head
 from numeric.rounding.precision import Precision
+from numeric.rounding.taps import Site, Tap, untouched
 from numeric.rounding.tracked import Allowance, Context, Tracked, sum_of_products
 
 Mask = NDArray[np.bool_]
@@ -59,10 +60,12 @@ def reference(
     *,
     patch: str = "",
     expanded: bool = False,
+    tap: Tap = untouched,
 ) -> Reference:
     """Evaluate `case`. `patch` is generated formula text that replaces some of the objective's.
 
     `expanded` allows for a squared loss of one linear layer multiplied out into X'X, X'y and y'y.
+    `tap` sees each value on its way, and may put another in its place.
     """
     context = Context(precision, allowance)
     stable, textbook = _sources(objective, patch)
@@ -76,17 +79,20 @@ def reference(
 
         layers = []
         logits: list[Tracked] = []
-        for theta in thetas:
+        sites = [Site(f, case, index, logits, labels) for index in range(len(thetas))]
+        for theta, site in zip(thetas, sites, strict=True):
             A = f.hidden(logits[-1]).spread(logits[-1].value.shape) if logits else inputs
             layers.append((theta[:, 1:], theta[:, :1], A, ones))
-            logit, logit_size = sum_of_products(f.logit_terms(*layers[-1]))
+            used = tap("theta", theta, site)
+            logit, logit_size = sum_of_products(f.logit_terms(used[:, 1:], used[:, :1], A, ones))
             logits.append(logit)
 
-        last = head(f, textbook, logits.pop(), labels, objective)
+        last = head(f, textbook, logits[-1], labels, objective)
+        costs = tap("costs", last.costs, sites[-1])
         weight = objective.data_weight(case.m, case.sizes[-1])
         factor = objective.penalty_factor(case.lam, case.m)
         penalised = [np.arange(t.shape[1]) >= 1 - objective.penalize_bias for t in case.thetas]
-        loss = _loss(f, last.costs, last.cost_sizes, weight, thetas, penalised, factor)
+        loss = _loss(f, costs, last.cost_sizes, weight, thetas, penalised, factor)
         apart = labels.size
         if expanded and len(thetas) == 1:
             apart = apart + logit_size
@@ -94,17 +100,23 @@ def reference(
             loss = loss[0].widened(weight * gamma * (apart**2).sum()), loss[1]
 
         parts: list[tuple[Tracked, Array]] = []
-        D = last.deltas.widened(context.underflow / weight)  # the weight may be applied first
-        for layer, theta, kept in reversed(list(zip(layers, thetas, penalised, strict=True))):
+        D = tap("output-delta", last.deltas, sites[-1])
+        D = D.widened(context.underflow / weight)  # the weight may be applied first
+        for site in reversed(sites):
+            layer, theta, kept = layers[site.layer], thetas[site.layer], penalised[site.layer]
             terms = f.bias_terms(*layer, D), f.weight_terms(*layer, D)
             gradient = _gradient(terms, weight, f.penalty_slope(theta), kept, factor)
             if not parts and allowance >= Allowance.TEXTBOOK:
                 gradient = _summed_apart(gradient, apart, layer[2], weight)
-            parts.append(gradient)
-            if logits:
-                upstream = sum_of_products(f.input_terms(*layer, D))[0]
-                slope = f.hidden_slope(logits.pop())
-                D = f.hidden_delta(upstream, slope.widened(slope_slack(layer[2], slope)))
+            site.gradient = tap("gradient", gradient[0], site)
+            parts.append((site.gradient, gradient[1]))
+            if site.layer:
+                W, D = tap("back-weights", layer[0], site), tap("back-delta", D, site)
+                below = sites[site.layer - 1]
+                below.upstream = sum_of_products(f.input_terms(W, *layer[1:], D))[0]
+                slope = f.hidden_slope(below.z)
+                slope = tap("slope", slope.widened(slope_slack(layer[2], slope)), below)
+                D = f.hidden_delta(below.upstream, slope)
                 D = D.widened(context.underflow / weight)
     grads, scales = zip(*reversed(parts), strict=True)
     return Reference(

@@ -7,18 +7,21 @@ import numpy as np
 
 from numeric.case import Case
 from numeric.objective import Objective
-from numeric.rounding import FLOAT32, FLOAT64, Precision
+from numeric.rounding import FLOAT64, Precision
 from proofs_check.conformance import findings, variants
-from proofs_check.conformance.judge import Judgement, Power, Standard, judge, lost_tails
+from proofs_check.conformance.judge import Judgement, Power, Standard, judge, lost_tails, size
 from proofs_check.conformance.records import Counterexample, Finding, Outcome
 from proofs_check.conformance.shrink import shrink
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
+from proofs_check.diagnosis.bench import Bench
+from proofs_check.diagnosis.diagnose import GROSS, diagnose
+from proofs_check.diagnosis.faults import Setting, numbered
+from proofs_check.diagnosis.state import revisits
 from proofs_check.search import find_smallest
 from proofs_check.strategies.networks import cases, survey
 
 SEARCH_EXAMPLES = 100
 _SEARCH_ROUNDS = 3  # each may find one more approximation
-_GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
 
 
 def examine(
@@ -29,7 +32,7 @@ def examine(
 ) -> Outcome:
     """`layer_name` gives the user's name for an index into `thetas`, such as "W1" for 0."""
     standard = Standard(objective, subject.precision or _precision(subject, objective, seed))
-    return _Examination(subject, standard, seed).run()
+    return _Examination(subject, standard, seed, layer_name or numbered).run()
 
 
 def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
@@ -41,13 +44,11 @@ def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
     return FLOAT64
 
 
-def _size(judgement: Judgement) -> int:
-    case = judgement.case
-    return case.X.size + case.Y.size + sum(theta.size for theta in case.thetas)
-
-
 class _Examination:
-    def __init__(self, subject: Subject, standard: Standard, seed: int) -> None:
+    def __init__(
+        self, subject: Subject, standard: Standard, seed: int, layer_name: Callable[[int], str]
+    ) -> None:
+        self.layer_name = layer_name
         self.subject = subject
         self.exact = standard
         self.variant = variants.Variant(standard, ())
@@ -59,6 +60,8 @@ class _Examination:
     def run(self) -> Outcome:
         objective, precision, space = self.exact.objective, self.exact.precision, self.subject.space
         for case in survey(objective, space, precision, self.seed):
+            self.record(case)
+        for case in revisits(objective, space, precision, self.seed):
             self.record(case)
         strategy = cases(objective, space=space, precision=precision)
         explained = self.explain()
@@ -82,7 +85,7 @@ class _Examination:
             outcome = self.soft_findings(outcome, power)
         changing = [j for j in self.seen if j.answer.changed]
         if changing:
-            smallest = self.smallest(min(changing, key=_size), lambda j: bool(j.answer.changed))
+            smallest = self.smallest(min(changing, key=size), lambda j: bool(j.answer.changed))
             outcome = replace(outcome, findings=(*outcome.findings, findings.side_effect(smallest)))
         return self.with_error(outcome) if self.errors else outcome
 
@@ -148,50 +151,36 @@ class _Examination:
         return best
 
     def accuse(self, outcome: Outcome) -> Outcome:
-        wrong = [judgement for judgement in self.seen if judgement.kind == "wrong"]
-        lenient = self.exact
-        if self.exact.precision == FLOAT64:
-            lenient = replace(self.exact, precision=FLOAT32)
-
-        def beyond_float32(j: Judgement) -> bool:
-            return j.excess > _GROSS or judge(j.case, j.answer, lenient).kind == "wrong"
-
-        wrong = [j for j in wrong if beyond_float32(j)] or wrong
-        wrong = [j for j in wrong if j.reference.ordinary] or wrong
-        floor = min(_GROSS, max(j.excess for j in wrong) / 4)
-        wrong = [j for j in wrong if j.excess >= floor]
-
-        def breadth(j: Judgement) -> int:  # 2 if both the loss and the gradient are off
-            return len({mismatch.layer is None for mismatch in j.mismatches})
-
-        start = min(wrong, key=lambda j: (-breadth(j), j.reference.kink, _size(j)))
-        final = self.smallest(
-            start,
-            lambda j: j.kind == "wrong" and j.excess >= floor and breadth(j) >= breadth(start),
-        )
-        if not findings.confirmed(final, self.exact):
+        setting = Setting(self.exact.objective, self.subject.space, self.layer_name)
+        bench = Bench(setting, self.exact, self.answer, list(self.seen), self.seed)
+        found = diagnose(bench, self.smallest)
+        if not any(finding.kind == "wrong" for finding in found):
             return replace(outcome, undecided=findings.UNCONFIRMED)
-        return replace(outcome, findings=(findings.wrong(final),))
+        return replace(outcome, findings=tuple(found))
+
+    def answer(self, case: Case) -> Judgement | None:
+        result = self.attempt(case, self.exact)
+        return result if isinstance(result, Judgement) else None
 
     def soft_findings(self, outcome: Outcome, power: Power) -> Outcome:
         found: list[Finding] = []
         unstable = [j for j in self.seen if self.by_variant(j).kind == "unstable"]
         if self.variant.causes:
-            start = min((j for j in self.seen if j.kind == "wrong"), key=_size)
+            start = min((j for j in self.seen if j.kind == "wrong"), key=size)
             found += findings.approximate(
                 self.variant, self.smallest(start, lambda j: j.kind == "wrong")
             )
         elif unstable and (variant := variants.stand_in(unstable, self.exact, self.seen)):
-            start = self.smallest(min(unstable, key=_size), lambda j: j.kind == "unstable")
+            start = self.smallest(min(unstable, key=size), lambda j: j.kind == "unstable")
             found += findings.approximate(variant, start)
             unstable = []
         if unstable:
-            start = min(unstable, key=lambda j: (j.excess < 1, _size(j)))
-            gross = min(start.excess, 1 if start.excess == 1 else _GROSS)
+            start = min(unstable, key=lambda j: (j.excess < 1, size(j)))
+            gross = min(start.excess, 1 if start.excess == 1 else GROSS)
             smallest = self.smallest(start, lambda j: j.kind == "unstable" and j.excess >= gross)
             found.append(findings.unstable(smallest))
         if not found:
-            for judgement in sorted(self.seen, key=_size):
+            for judgement in sorted(self.seen, key=size):
                 if tails := lost_tails(judgement, self.exact):
                     found.append(findings.imprecise(judgement, tails))
                     break

@@ -46,9 +46,9 @@ def _subject(mismatches: tuple[Mismatch, ...]) -> str:
     return "The " + " and the ".join(what) + (" are" if len(what) > 1 else " is")
 
 
-def wrong(judgement: Judgement) -> Finding:
+def wrong(judgement: Judgement, message: str) -> Finding:
+    """A fault that is located but not named."""
     code = "wrong-" + "-and-".join(_what(judgement.mismatches))
-    message = f"{_subject(judgement.mismatches)} off by more than rounding can explain."
     return Finding("wrong", code, message, counterexample(judgement))
 
 

@@ -1,6 +1,6 @@
 """Judges one answer at one point against the rounding bound. There is no search here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,9 +21,10 @@ class Standard:
     precision: Precision
     patch: str = ""  # generated formulas that replace some of the objective's
     expanded: bool = False  # a squared loss may be multiplied out
+    evaluate: Callable[..., Reference] = reference  # or that of a network with known faults
 
     def reference(self, case: Case, allowance: Allowance = Allowance.TEXTBOOK) -> Reference:
-        return reference(
+        return self.evaluate(
             case,
             self.objective,
             self.precision,
@@ -71,6 +72,12 @@ class Judgement:
     mismatches: tuple[Mismatch, ...]
     excess: float  # how gross the worst mismatch is, from 0 to 1
     standard: Standard
+
+
+def size(judgement: Judgement) -> int:
+    """How many numbers the case holds."""
+    case = judgement.case
+    return case.X.size + case.Y.size + sum(theta.size for theta in case.thetas)
 
 
 def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -> Iterator[Part]:
@@ -186,9 +193,9 @@ class Power:
                 if not telling.any():
                     continue
                 bound = part.bound[telling]
-                for best, size in ((power.finest, part.right), (power.narrowest, part.scale)):
+                for best, whole in ((power.finest, part.right), (power.narrowest, part.scale)):
                     with np.errstate(all="ignore"):
-                        ratio = float(np.min(bound / abs(size[telling])))
+                        ratio = float(np.min(bound / abs(whole[telling])))
                     best[part.layer] = min(best.get(part.layer, np.inf), ratio)
         # At a perfect fit the right answer is 0, and a bound that is large beside it still tells.
         if all(judgement.reference.fitted for judgement in judgements):

@@ -9,6 +9,7 @@ from proofs_check.conformance import findings, variants
 from proofs_check.conformance.judge import Power, Standard, judge, lost_tails
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import Answer
+from proofs_check.diagnosis.location import at_point
 
 
 def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
@@ -31,7 +32,8 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
     elif findings.affordable(judgement) and not findings.confirmed(judgement, standard):
         return replace(outcome, undecided=findings.UNCONFIRMED)
     else:
-        return replace(outcome, findings=(findings.wrong(judgement), *outcome.findings))
+        wrong = findings.wrong(judgement, at_point(judgement))
+        return replace(outcome, findings=(wrong, *outcome.findings))
 
     defined = all(np.isfinite(part.right).all() for part in judgement.parts)
     doubt = power.doubt(standard.precision) if defined else findings.UNDEFINED

@@ -1,0 +1,1 @@
+"""Names the fault behind wrong answers, or says where they are wrong."""

@@ -1,0 +1,153 @@
+"""Turns wrong answers into findings: one for each cause, with its own small counterexample."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from numeric.rounding import FLOAT32, FLOAT64
+from proofs_check.conformance import findings
+from proofs_check.conformance.judge import Judgement, judge, size
+from proofs_check.conformance.records import Finding
+from proofs_check.diagnosis import state, triggers
+from proofs_check.diagnosis.bench import Bench, is_wrong, only
+from proofs_check.diagnosis.explanation import Explanation, explain
+from proofs_check.diagnosis.faults import Side
+from proofs_check.diagnosis.location import sentence
+
+GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
+_SIDES: tuple[Side, ...] = ("loss", "gradient")
+
+Holds = Callable[[Judgement], bool]
+Shrink = Callable[[Judgement, Holds], Judgement]
+
+
+def diagnose(bench: Bench, shrink: Shrink) -> list[Finding]:
+    """The findings whose counterexamples Arb confirms."""
+    if kept := state.kept_state(bench):
+        return list(_state_finding(bench, shrink, *kept))
+    designed = bench.designed()
+    wrong = [side for side in _SIDES if any(is_wrong(j, side) for j in bench.seen)]
+    results = {side: explain(bench, side, designed) for side in wrong}
+    explained = {side: result for side, result in results.items() if result}
+    found = []
+    for code in dict.fromkeys(f.code for result in explained.values() for f in result.faults):
+        found += _named(bench, shrink, code, explained)
+    unnamed = [side for side in wrong if side not in explained]
+    if not found and not unnamed:  # each alone is an approximation, but no one variant is both
+        unnamed, explained = wrong, {}
+    if unnamed:
+        found += _located(bench, shrink, unnamed, designed)
+    for side, result in explained.items():
+        if result.variant.causes:
+            found += _approximate(bench, side, result, found)
+    return found
+
+
+def _restricted(judgement: Judgement, sides: Sequence[Side]) -> Judgement:
+    if len(sides) > 1:
+        return judgement
+    return judge(judgement.case, only(judgement.answer, sides[0]), judgement.standard)
+
+
+def _example(
+    bench: Bench, shrink: Shrink, sides: Sequence[Side], shows: Holds = lambda j: True
+) -> Judgement | None:
+    """A small confirmed case that is clearly wrong, on all the `sides` if any case is."""
+
+    def breadth(j: Judgement) -> int:
+        return sum(is_wrong(j, side) for side in sides)
+
+    def excess(j: Judgement) -> float:
+        own = (p for p in j.parts if ("loss" if p.layer is None else "gradient") in sides)
+        return min(j.excess, max(float(part.excess.max()) for part in own))
+
+    exact = bench.standard
+    lenient = replace(exact, precision=FLOAT32) if exact.precision == FLOAT64 else exact
+
+    def beyond_float32(j: Judgement) -> bool:
+        return excess(j) > GROSS or breadth(judge(j.case, j.answer, lenient)) > 0
+
+    wrong = [j for j in bench.seen if breadth(j)]
+    wrong = [j for j in wrong if beyond_float32(j)] or wrong
+    wrong = [j for j in wrong if j.reference.ordinary] or wrong
+    floor = min(GROSS, max(map(excess, wrong)) / 4)
+    wrong.sort(key=lambda j: (excess(j) < floor, -breadth(j), j.reference.kink, size(j)))
+    start = next(filter(shows, wrong), wrong[0])
+    floor = min(floor, excess(start))
+    final = shrink(
+        start, lambda j: breadth(j) >= breadth(start) and excess(j) >= floor and shows(j)
+    )
+    final = _restricted(final, sides)
+    return final if findings.confirmed(final, exact) else None
+
+
+def _named(
+    bench: Bench, shrink: Shrink, code: str, explained: dict[Side, Explanation]
+) -> Iterator[Finding]:
+    texts: dict[str, list[Side]] = {}
+    for side, result in explained.items():
+        for fault in result.faults:
+            if fault.code == code:
+                texts.setdefault(fault.text, []).append(side)
+    sides = [side for side in _SIDES if any(side in where for where in texts.values())]
+    # Beside other causes, the example must be one that those alone would not give.
+    others = {
+        side: explained[side].without(code)
+        for side in sides
+        if len(explained[side].faults) + len(explained[side].variant.causes) > 1
+    }
+
+    def shows(j: Judgement) -> bool:
+        return all(judge(j.case, only(j.answer, s), rest).kind for s, rest in others.items())
+
+    if example := _example(bench, shrink, sides, shows):
+        message = "; ".join(_placed(text, where) for text, where in texts.items())
+        yield Finding("wrong", code, sentence(message), findings.counterexample(example))
+
+
+def _placed(text: str, sides: Sequence[Side]) -> str:
+    if len(sides) > 1:
+        return f"{text}, in both the loss and the gradient"
+    if "the whole result" in text:
+        return text.replace("the whole result", f"the {sides[0]}")
+    return f"in the {sides[0]}, {text}"
+
+
+def _located(
+    bench: Bench, shrink: Shrink, sides: list[Side], designed: list[Judgement]
+) -> Iterator[Finding]:
+    clauses = [triggers.describe(bench, side) for side in sides]
+    if bench.seen[0].answer.loss is not None and bench.seen[0].answer.grads is not None:
+        if not all(any(is_wrong(j, side) for j in bench.seen) for side in _SIDES):
+            other = "gradient" if sides == ["loss"] else "loss"
+            clauses.append(f"the {other} is within rounding, so the two disagree")
+        elif (matches := triggers.matches_own_loss(bench, designed)) is not None:
+            verb = "matches" if matches else "does not match"
+            clauses.append(f"the gradient {verb} the code's own loss")
+    if example := _example(bench, shrink, sides):
+        finding = findings.wrong(example, sentence("; ".join(clauses)))
+        yield replace(finding, code="wrong-" + "-and-".join(sides))
+
+
+def _approximate(
+    bench: Bench, side: Side, result: Explanation, found: list[Finding]
+) -> list[Finding]:
+    """The epsilons and stand-ins beside the faults, on the smallest case seen that needs them."""
+    plain = replace(bench.standard, evaluate=result.variant.standard.evaluate)
+    needing = (
+        j
+        for j in sorted(bench.seen, key=lambda j: (not j.reference.ordinary, size(j)))
+        if judge(j.case, only(j.answer, side), plain).kind == "wrong"
+    )
+    said = {finding.message for finding in found}
+    example = _restricted(next(needing), [side])
+    return [f for f in findings.approximate(result.variant, example) if f.message not in said]
+
+
+def _state_finding(bench: Bench, shrink: Shrink, start: Judgement, how: str) -> Iterator[Finding]:
+    # Arb judges the recorded answer, so it does not matter that a new call would give another.
+    example = start
+    if state.repeated(bench, start):
+        example = shrink(start, lambda j: j.kind == "wrong" and state.repeated(bench, j))
+    if findings.confirmed(example, bench.standard):
+        message = f"The code keeps state between calls, or draws random numbers: {how}."
+        yield Finding("wrong", "state-kept", message, findings.counterexample(example))
