@@ -31,6 +31,7 @@ class Project:
         self._modules: dict[Path, ModuleType] = {}
         self._roots = [folder]
         self._python_path = list(sys.path)
+        self._running = 0  # files whose top level is being run
 
     def load(self, path: Path, asked: set[str] | None = None) -> ModuleType:
         """The module for a file or a folder."""
@@ -47,6 +48,9 @@ class Project:
         self._modules[path] = sys.modules[name] = script.module
         if source.exists():
             self.scripts[source] = script
+            if not self._running:
+                self._python_path = list(sys.path)
+            self._running += 1
             try:
                 script.run(asked)
             except BaseException:
@@ -54,6 +58,7 @@ class Project:
                 raise
             finally:
                 self._adopt_path_changes()
+                self._running -= 1
         return script.module
 
     def find(self, name: str, importer: Path | None = None) -> Path | None:
@@ -90,7 +95,8 @@ class Project:
         for entry in sys.path:
             if entry not in self._python_path:
                 self._roots += [(self.folder / entry).resolve(), Path(entry).resolve()]
-        sys.path[:] = self._python_path
+        if self._running:  # later, the change may be someone else's
+            sys.path[:] = self._python_path
 
     def _import(
         self,

@@ -26,7 +26,7 @@ _WORK = _TRAINING | frozenset(
 _NOT_WORK = re.compile(r"\.load_state_dict$|^(np|numpy|jnp|torch)\.fmin$")
 # Calls made for their effect on the imports or the arithmetic.
 _SETTING = re.compile(
-    r"^sys\.path\.|^os\.environ|config\.update$|\.set_default_\w+$|\.seterr$|seed$|^setattr$"
+    r"^sys\.path\.|^os\.environ|config\.update$|\.set_default_\w+$|seed$|^setattr$"
     r"|\.set_float32_matmul_precision$|\.register_\w+$"
 )
 _ROUNDS = re.compile(r"epoch|iter(?!tools|items|able)|step|batch", re.I)
