@@ -18,6 +18,9 @@ from proofs_check.diagnosis.faults import Change, Fault, Layers, Setting, Side
 
 Counts = Callable[[Array, Case, int], Array]
 
+# These map their flat pieces onto a kink, so a slope taken at the activation is right or missing.
+_FLAT_AT_LIMITS = ("relu", "hardtanh")
+
 
 def data_faults(setting: Setting, side: Side) -> Iterator[Fault]:
     objective = setting.objective
@@ -98,7 +101,7 @@ def _output_faults(setting: Setting) -> Iterator[Fault]:
     ):
         yield Fault(code, f"the output's delta {text}", {"output-delta": change})
         yield Fault(code, f"the delta passed back to the hidden layer {text}", passed_back(change))
-    if objective.softmax:
+    if objective.softmax or objective.output in _FLAT_AT_LIMITS:
         return
 
     def misplaced(delta: Tracked, s: Site) -> Tracked:
@@ -127,7 +130,7 @@ def _hidden_faults(setting: Setting) -> Iterator[Fault]:
             _at_activation,
         ),
     ]
-    for code, text, change in entries:
+    for code, text, change in entries[: 1 if hidden in _FLAT_AT_LIMITS else None]:
         yield Fault(code, text, {"slope": change})
         for layers in setting.selections if max(setting.depths) > 2 else ():
             only = partial(_slope_within, layers, change)

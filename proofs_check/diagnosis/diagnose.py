@@ -28,7 +28,7 @@ def diagnose(bench: Bench, shrink: Shrink) -> list[Finding]:
     wrong = [side for side in _SIDES if any(is_wrong(j, side) for j in bench.seen)]
     results = {side: explain(bench, side, designed) for side in wrong}
     explained = {side: result for side, result in results.items() if result}
-    found = []
+    found: list[Finding] = []
     for code in dict.fromkeys(f.code for result in explained.values() for f in result.faults):
         found += _named(bench, shrink, code, explained)
     unnamed = [side for side in wrong if side not in explained]

@@ -33,7 +33,7 @@ def explain(bench: Bench, side: Side, designed: list[Judgement]) -> Explanation 
     if not wrong:
         judged = [judge(j.case, only(j.answer, side), bench.standard) for j in bench.seen]
         variant = variants.explain(judged, bench.standard)
-        return variant and Explanation((), variant)
+        return Explanation((), variant) if variant else None
     probes = list(designed)
     if not any(is_wrong(j, side) for j in probes):
         probes += sorted(wrong, key=size)[:2]

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from numeric.case import Array, Case
+from numeric.rounding.network import Mask
 from proofs_check.diagnosis.faults import Block, Fault, Faults, Setting, Side, Term
 
-EMPTY = (math.inf, -math.inf)
+_EMPTY = (math.inf, -math.inf)
 _LARGEST_FACTOR = 1e6
 
 
@@ -21,7 +22,7 @@ def factor_range(got: Array, slack: Array, value: Array, error: Array) -> tuple[
         size = abs(value)
         beyond = abs(got) > slack + _LARGEST_FACTOR * (size + error)
         if (beyond | (np.isfinite(got) != np.isfinite(value))).any():
-            return EMPTY
+            return _EMPTY
         telling = size > error
         got = got * np.sign(value)
         low, high = got - slack, got + slack
@@ -181,13 +182,15 @@ class Scalings:
         """The simplest sets of factors that lie in range on the first `len(low)` blocks."""
         values = self.values[:, : len(low)]
 
-        def inside(factors: Array) -> Array:
+        def inside(factors: Array) -> Mask:
             return np.asarray((low <= factors) & (factors <= high))
 
-        def measured(base: Array, where: Array) -> float | None:
+        def measured(base: Array, where: Mask) -> float | None:
             with np.errstate(all="ignore"):
                 ends = np.sort([low / base, high / base], axis=0)[:, where]
-            return plainest(ends[0].max(initial=-math.inf), ends[1].min(initial=math.inf))
+            least, most = ends[0].max(initial=-math.inf), ends[1].min(initial=math.inf)
+            # A factor this near 1, measured this loosely, could stand for any small fault.
+            return plainest(least, most) if most - least <= abs(most - 1) / 2 else None
 
         def whole(index: int) -> Faults:
             return (self.fault(self.laws[index]),) if index else ()
@@ -210,7 +213,7 @@ class Scalings:
                 yield (*whole(index), self.fault(constant(c), extra=0.5))
 
         def rounds() -> Iterator[list[Faults]]:
-            alone = inside(values).all(axis=1)
+            alone = np.asarray(inside(values).all(axis=1))
             yield [()] if alone[0] else [whole(int(index)) for index in np.flatnonzero(alone)]
             yield [*in_groups(0, False)]
             yield [

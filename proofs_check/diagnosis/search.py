@@ -14,7 +14,7 @@ from numeric.case import Array, Case
 from proofs_check.conformance.judge import Judgement
 from proofs_check.diagnosis import catalogue, model
 from proofs_check.diagnosis.bench import Bench, is_wrong
-from proofs_check.diagnosis.factors import EMPTY, Scalings, factor_range
+from proofs_check.diagnosis.factors import Scalings, factor_range
 from proofs_check.diagnosis.faults import Fault, Faults, Side, Term, blocks, cost
 from proofs_check.diagnosis.model import Piece
 from proofs_check.diagnosis.remainders import remainder_faults
@@ -134,10 +134,9 @@ class Search:
                 index = 0 if block.layer is None else block.layer + 1
                 got, slack, value, error = map(block.of, (*rest[index], *predicted[index]))
                 low, high = factor_range(got, slack, value, twice * error)
-                if term == "penalty" and not value.any():  # no factor makes something of 0
-                    off = (abs(got) > slack + 64 * error).any()
-                    low, high = EMPTY if off else (-math.inf, math.inf)
-                if low > high:
+                # No factor makes something of an entry that the penalty leaves out.
+                stray = (value == 0) & (abs(got) > slack + case.m * twice * error)
+                if low > high or (term == "penalty" and stray.any()):
                     return []
                 ranges.append((low, high))
             if count in (3, len(seen)):

@@ -64,4 +64,5 @@ def kept_state(bench: Bench) -> tuple[Judgement, str] | None:
         first, later = (bench.ask(bench.case((width,), 2, m, 0.5)) for _ in range(2))
         if not first or not later or first.kind or later.kind != "wrong":
             return None
-    return later and (later, "the first call with each shape is right, and the next is wrong")
+    how = "the first call with each shape is right, and the next is wrong"
+    return (later, how) if later else None

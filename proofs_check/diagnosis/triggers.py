@@ -47,6 +47,8 @@ def describe(bench: Bench, side: Side) -> str:
     wrong = [j for j in bench.seen if is_wrong(j, side)]
     ordinary = [j for j in wrong if j.reference.ordinary]
     cases = [j for j in bench.seen if j.reference.ordinary or not ordinary]
+    if bench.standard.objective.softmax:  # of one output, it is constant and hides any fault
+        cases = [j for j in cases if j.case.sizes[-1] > 1 or is_wrong(j, side)]
     text = f"the {side} is off"
     if side == "gradient":
         text += f" in {gradient_place(ordinary or wrong, bench.setting)}"
