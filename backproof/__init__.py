@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from backproof import theory
     from backproof.checking import check, compare
+    from backproof.conventions.record import Convention
     from backproof.functions.checking import check_function
     from backproof.report import Report
     from backproof.testing import assert_correct, parametrize_with_checks
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from numeric.objective import Objective
 
 __all__ = [
+    "Convention",
     "InputError",
     "Objective",
     "Report",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "backproof.checking": ("check", "compare"),
     "backproof.functions.checking": ("check_function",),
+    "backproof.conventions.record": ("Convention",),
     "backproof.report": ("Report",),
     "backproof.testing": ("assert_correct", "parametrize_with_checks"),
     "derivations.errors": ("InputError",),

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from types import ModuleType
 from typing import Any
 
 from backproof.adapters.binding import Binding
-from backproof.adapters.native import native_subject, read_answer
+from backproof.adapters.calling import name_of
+from backproof.adapters.native import read_answer
 from backproof.report import Report
-from derivations.errors import InputError, unknown_name
+from derivations.errors import InputError
 from numeric.case import Case, as_case
 from numeric.objective import Objective
 from numeric.rounding import precision_of
@@ -49,27 +49,24 @@ def bind(
     f: Any, convention: Any = None, dtype: Any = None, fields: Mapping[str, Any] | None = None
 ) -> Binding:
     """Find the entry point and layout of `f`. `fields` are the Objective fields that are set."""
-    precision = None if dtype is None else precision_of(dtype)
-    if convention not in (None, "native"):
-        raise unknown_name("convention", convention, ["native"])
-    if isinstance(f, ModuleType):
-        f = getattr(f, "loss_and_grad", None)
-    if not callable(f):
-        raise InputError(f"f must be a function f(thetas, X, Y, lam), not {type(f).__name__}.")
-    name = getattr(f, "__name__", type(f).__name__)
-    call = f"print({name if name.isidentifier() else 'f'}(thetas, X, Y, lam))"
-    return Binding(native_subject(f, precision), call=call)
+    from backproof.conventions.binding import bind_code  # Hypothesis, which compare does without
+
+    return bind_code(f, convention, None if dtype is None else precision_of(dtype), fields or {})
 
 
 def run(
     binding: Binding, name: str, fields: Mapping[str, Any] | None = None, seed: int = 0
 ) -> Report:
     """Examine bound code against the closest of its allowed objectives, with `fields` laid over."""
-    from proofs_check.conformance.examine import examine  # Hypothesis, which compare does without
+    from backproof.conventions import objectives
+    from proofs_check.conformance.examine import examine
 
-    objective = replace(binding.objectives[0], **(fields or {}))
-    outcome = examine(binding.subject, objective, seed)
-    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding.call)
+    objective, notes = objectives.choose(binding, fields or {})
+    outcome = examine(binding.subject, objective, seed, binding.layer_name)
+    if outcome.verdict == "fail":
+        notes += objectives.other_readings(binding, objective)
+    outcome = replace(outcome, notes=(*notes, *outcome.notes))
+    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
 
 
 def run_case(binding: Binding, name: str, case: Case, objective: Objective) -> Report:
@@ -81,7 +78,7 @@ def run_case(binding: Binding, name: str, case: Case, objective: Objective) -> R
     else:
         standard = Standard(objective, binding.subject.precision or answer.precision)
         outcome = judge_point(case, answer, standard)
-    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding.call)
+    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
 
 
 def check(
@@ -93,6 +90,9 @@ def check(
 ) -> Report:
     """Search for an input on which `f` is wrong, and shrink it.
 
+    `f` is a function, a tuple of functions, a class, an instance, or a module to search.
+    `objective` is the only one accepted; None accepts those of the convention.
+    `convention` is a Convention, or text such as "ex4" or "ex4,order=F"; None infers it.
     `dtype` is the precision that `f` works in, if its gradients' type does not say.
     """
     if not isinstance(objective, Objective | None):
@@ -100,5 +100,4 @@ def check(
     if not isinstance(seed, int) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     fields = {} if objective is None else asdict(objective)
-    name = getattr(f, "__name__", type(f).__name__)
-    return run(bind(f, convention, dtype, fields), name, fields, seed)
+    return run(bind(f, convention, dtype, fields), name_of(f), fields, seed)

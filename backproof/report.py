@@ -1,17 +1,35 @@
 """The report of a check, as a record, as text and as JSON."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
 from decimal import ROUND_CEILING, Context
 from typing import Any, NoReturn
 
 import numpy as np
 
+from backproof.adapters.binding import Binding
 from backproof.text import printable, wrapped
 from numeric.case import Array
-from proofs_check.conformance.records import Counterexample, Mismatch, Outcome
+from proofs_check.conformance.records import Counterexample, Outcome
+from proofs_check.conformance.subject import CandidateError
 
 _MAX_SHOWN = 150  # numbers in a counterexample that is printed whole
+
+
+@dataclass
+class _Terms:
+    """Plain text, since a report must outlive the code and the process that it came from."""
+
+    call: str = ""
+    names: dict[str, str] = field(default_factory=dict)
+
+    def learn(self, binding: Binding, example: Counterexample) -> None:
+        with suppress(CandidateError):  # the code has no such depth, as in a replay of another's
+            self.call = binding.call if isinstance(binding.call, str) else binding.call(example)
+            for m in example.mismatches:
+                if binding.entry_name and m.layer is not None and m.entry is not None:
+                    self.names[m.name] = binding.entry_name(example, m.layer, m.entry)
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,12 +43,18 @@ class Report(Outcome):
     """
 
     target: str = ""
-    _call: str = ""  # a line that runs the target on thetas, X, Y and lam
+    # By a counterexample's sizes: lines that run the target on it, and its names for the entries.
+    _terms: Mapping[tuple[int, ...], "_Terms"] = field(default_factory=dict)
 
     @classmethod
-    def _of(cls, outcome: Outcome, target: str = "", call: str = "") -> "Report":
-        values = {field.name: getattr(outcome, field.name) for field in fields(Outcome)}
-        return cls(**values, target=target, _call=call)
+    def _of(cls, outcome: Outcome, target: str = "", binding: Binding | None = None) -> "Report":
+        values = {known.name: getattr(outcome, known.name) for known in fields(Outcome)}
+        terms: dict[tuple[int, ...], _Terms] = {}
+        examples = [outcome.error_input, *(finding.counterexample for finding in outcome.findings)]
+        for example in filter(None, examples):
+            if binding:
+                terms.setdefault(example.sizes, _Terms()).learn(binding, example)
+        return cls(**values, target=target, _terms=terms)
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -93,7 +117,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from ("", wrapped(report.undecided, "  "))
     if report.error:
         yield from ("", wrapped(f"The code could not be run. {report.error}", "  "))
-        yield from _example(report.error_input, report._call)
+        yield from _example(report.error_input, report)
     for finding, following in zip(report.findings, [*report.findings[1:], None], strict=False):
         yield from (
             "",
@@ -101,9 +125,9 @@ def _lines(report: Report) -> Iterator[str]:
         )
         example = finding.counterexample
         if finding.kind == "imprecise" and example:
-            yield from _table(example.mismatches)
+            yield from _table(example, report)
         elif not (following and following.counterexample is example):
-            yield from _example(example, report._call)
+            yield from _example(example, report)
 
 
 def _rounded_up(number: float) -> float:
@@ -111,11 +135,11 @@ def _rounded_up(number: float) -> float:
     return float(Context(prec=1, rounding=ROUND_CEILING).create_decimal(repr(number)))
 
 
-def _example(example: Counterexample | None, call: str) -> Iterator[str]:
+def _example(example: Counterexample | None, report: Report) -> Iterator[str]:
     if example is None:
         return
     yield from ("", f"    On a {example}:")
-    yield from _table(example.mismatches)
+    yield from _table(example, report)
     arrays = (*example.thetas, example.X, example.Y)
     if sum(array.size for array in arrays) > _MAX_SHOWN:
         yield "    The arrays are too long to print; the report's counterexample holds them."
@@ -125,7 +149,7 @@ def _example(example: Counterexample | None, call: str) -> Iterator[str]:
     yield "thetas = [" + ",\n          ".join(_literal(t, 10) for t in example.thetas) + "]"
     yield from (f"X = {_literal(example.X, 4)}", f"Y = {_literal(example.Y, 4)}")
     yield f"lam = {example.lam!r}"
-    if call:
+    if call := report._terms.get(example.sizes, _Terms()).call:
         yield call
 
 
@@ -136,11 +160,12 @@ def _literal(array: Array, indent: int) -> str:
     return f"np.array({text})"
 
 
-def _table(mismatches: tuple[Mismatch, ...]) -> Iterator[str]:
+def _table(example: Counterexample, report: Report) -> Iterator[str]:
+    mismatches, names = example.mismatches, report._terms.get(example.sizes, _Terms()).names
     if mismatches:
         yield f"      {'':18}{'got':>20}{'right':>20}{'rounding':>12}"
     for mismatch in mismatches:
         got, right = mismatch.got + 0.0, mismatch.right + 0.0
         digits = next((n for n in (7, 10) if f"{got:.{n - 2}g}" != f"{right:.{n - 2}g}"), 14)
         numbers = f"{got:20.{digits}g}{right:20.{digits}g}{mismatch.bound:12.0e}"
-        yield f"      {mismatch.name:18}{numbers}"
+        yield f"      {names.get(mismatch.name, mismatch.name):18}{numbers}"

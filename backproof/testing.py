@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from backproof.adapters.calling import name_of
 from backproof.checking import check
 from backproof.report import Report
 from derivations.errors import InputError
@@ -62,6 +63,6 @@ def parametrize_with_checks(
     parameters = []
     for f in implementations:
         examined = cache(partial(check, f, **options))
-        label = getattr(f, "__name__", type(f).__name__)
+        label = name_of(f)
         parameters += [pytest.param(partial(run, examined, c), id=f"{label}-{c}") for c in CHECKS]
     return pytest.mark.parametrize("check", parameters)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.conformance.subject import Subject
 
@@ -12,5 +13,7 @@ class Binding:
     subject: Subject
     objectives: tuple[Objective, ...] = (Objective(),)  # those that its convention allows
     notes: tuple[str, ...] = ()  # what was chosen, and what cannot be checked
-    call: str = ""  # lines that run the code on thetas, X, Y and lam, to reproduce a failure
+    call: str | Callable[[Case], str] = ""  # lines that run the code on thetas, X, Y and lam
     layer_name: Callable[[int], str] | None = None  # the code's own name for thetas[l], as "W2"
+    entry_name: Callable[[Case, int, tuple[int, int]], str] | None = None  # as "dW2[0, 1]"
+    reset: Callable[[], None] = lambda: None  # drops the objects that earlier calls have used

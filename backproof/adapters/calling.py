@@ -14,6 +14,8 @@ from numeric.rounding import FLOAT64, Precision
 from numeric.rounding.precision import PRECISIONS, dtype_name
 from proofs_check.conformance.subject import CandidateError
 
+GLUE = "<backproof>"  # the file name of the scripts that call foreign code
+
 
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call foreign code with its warnings off: the checks provoke overflow on purpose."""
@@ -23,6 +25,7 @@ def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
             return function(*arguments, **keywords)
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
+        frames = [frame for frame in frames if frame.filename != GLUE]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
         text = str(error)[:500]
@@ -32,6 +35,12 @@ def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         )
         message = f"{type(error).__name__}: {text}{where}"
         raise CandidateError(message, arithmetic=arithmetic) from error
+
+
+def name_of(f: Any) -> str:
+    if isinstance(f, tuple | list):
+        return ", ".join(map(name_of, f))
+    return str(getattr(f, "__name__", type(f).__name__))
 
 
 def numpy_type(precision: Precision | None) -> Any:

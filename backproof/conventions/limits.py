@@ -1,0 +1,100 @@
+"""Finds the depths and sizes that code is written for."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice, permutations
+from typing import Any
+
+import numpy as np
+
+from backproof.conventions.closeness import Evaluate, Sizes, attempt, probe
+from backproof.conventions.objects import widths
+from backproof.conventions.record import Convention
+from backproof.conventions.signatures import constants
+from proofs_check.strategies.networks import Space
+
+_LARGEST = 4096  # a constant above this is not taken for a width
+_MOST_WEIGHTS = 200_000
+
+
+def trial_sizes(convention: Convention, functions: Iterable[Any]) -> Iterator[Sizes]:
+    """Sizes at which to try code, ending with those that its own constants suggest."""
+    if convention.sizes:
+        yield convention.sizes
+        return
+    depths = [convention.depth] if convention.depth else [2, 3, 1, 4, 5]
+    outputs = [convention.outputs] if convention.outputs else [3, 1, 10, 2]
+    yield from (widths(depth, K) for depth in depths[:2] for K in outputs[:2])
+    values = [value for function in functions for value in constants(function)]
+    counts = [*dict.fromkeys(v for v in values if type(v) is int and 1 < v <= _LARGEST)]
+    guesses = [widths(depths[0], K) for K in (*outputs[2:], *counts[:6])]
+    guesses += [widths(depth, K) for depth in depths[2:] for K in outputs[:2]]
+    lists = [
+        tuple(v)
+        for v in values
+        if isinstance(v, tuple | list) and 1 < len(v) < 8
+        if all(type(n) is int and 0 < n <= _LARGEST for n in v)
+    ]
+    guesses += [sizes for sizes in lists if len(sizes) > 2]
+    shapes = [shape for shape in lists if len(shape) == 2]
+    guesses += [(a[1] - 1, a[0], b[0]) for a in shapes for b in shapes if b[1] == a[0] + 1]
+    guesses += [(400, 25, 10)] * (400 in counts or 401 in counts)
+    guesses += islice(permutations(counts[:4], 3), 24)
+    guesses += [(*pair, 1) for pair in permutations(counts[:3], 2)]
+    for sizes in dict.fromkeys(guesses):
+        allowed = len(sizes) - 1 in depths and convention.outputs in (None, sizes[-1])
+        if allowed and min(sizes) > 0 and np.dot(sizes[1:], sizes[:-1]) <= _MOST_WEIGHTS:
+            yield sizes
+
+
+def runs(evaluate: Evaluate, sizes: Sizes) -> bool:
+    """Whether the code gives an answer at these sizes, and reads its last layer to do so."""
+    for case in (probe(sizes), probe(sizes, 2)):
+        if answer := attempt(evaluate, case):
+            if answer.grads is not None:
+                return True
+            last = case.thetas[-1] + probe(sizes, seed=1).thetas[-1]
+            moved = attempt(evaluate, replace(case, thetas=(*case.thetas[:-1], last)))
+            return not moved or moved.loss != answer.loss
+    return False
+
+
+def find_space(
+    evaluate: Evaluate, sizes: Sizes, convention: Convention, space: Space, *, shallow: bool
+) -> tuple[Space, list[str]]:
+    """Narrow `space` where the code, which runs at `sizes`, runs at one depth, K or size only.
+
+    Code that raises at some and runs at several is not limited: it has an error to be reported.
+    But unless `shallow`, it may need a hidden layer.
+    """
+    depth, K = len(sizes) - 1, sizes[-1]
+
+    def only(layer: int, others: Iterable[int]) -> bool:
+        tried = ((*sizes[:layer], n, *sizes[layer + 1 :]) for n in others if n != sizes[layer])
+        return not any(runs(evaluate, other) for other in tried)
+
+    if convention.sizes or any(only(layer, (2, 3, 5, K)) for layer in range(depth)):
+        note = f"Only the sizes {'-'.join(map(str, sizes))} are checked"
+        why = "." if convention.sizes else ": the code runs at no others."
+        return replace(space, sizes=sizes, depths=(depth,), min_outputs=1), [note + why]
+    notes = []
+    if convention.outputs or only(depth, [n for n in (2, 3, 4, 1) if n >= space.min_outputs]):
+        space = replace(space, outputs=K, min_outputs=1)
+        why = "." if convention.outputs else ": the code runs with no other number of outputs."
+        notes.append(f"Only K = {K} is checked{why}")
+    working = [
+        d
+        for d in ([] if convention.depth else space.depths)
+        if d == depth or runs(evaluate, widths(d, K)) or runs(evaluate, (K,) * (d + 1))
+    ]
+    if len(working) <= 1:
+        layers = {1: "no hidden layer", 2: "one hidden layer"}.get(depth)
+        why = "." if convention.depth else ": the code runs at no other depth."
+        notes.append(
+            f"Only networks with {layers or f'{depth - 1} hidden layers'} are checked{why}"
+        )
+        return replace(space, depths=(depth,)), notes
+    if 1 not in working and not shallow:
+        notes.append("Networks with no hidden layer are not checked: the code needs one.")
+        return replace(space, depths=space.depths[1:]), notes
+    return space, notes

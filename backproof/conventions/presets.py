@@ -1,0 +1,104 @@
+"""The five families of hand-written networks, and the text that names and adjusts one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from backproof.conventions.record import CHOICES, Convention
+from derivations.errors import InputError, unknown_name
+from numeric.objective import Objective
+
+PRESETS = {
+    "native": Convention(arguments="weights, X, Y, lam"),
+    "ex4": Convention(
+        packing=("flat", "separate", "list"),
+        order=("C", "F"),
+        bias=("first", "last"),
+        ones=("no", "yes"),
+        labels=("from-1", "from-0", "one-hot"),
+        label_shape=("vector", "matrix"),
+    ),
+    "deeplearning-ai": Convention(
+        style="stages",
+        packing="dict",
+        bias="apart",
+        samples="columns",
+        objectives=(Objective("relu"), Objective("tanh")),
+    ),
+    "cs231n": Convention(
+        style="object",
+        packing="dict",
+        bias="apart",
+        orientation=("in-out", "out-in"),
+        labels=("from-0", "one-hot"),
+        objectives=tuple(Objective("relu", "softmax", penalty=p) for p in ("lam/2", "lam")),
+    ),
+    "nielsen": Convention(
+        style="object", bias="apart", orientation=("out-in", "in-out"), samples="columns"
+    ),
+    "from-scratch": Convention(
+        style="object",
+        packing="dict",
+        bias="apart",
+        orientation=("in-out", "out-in"),
+        labels=("one-hot", "from-0"),
+        objectives=tuple(Objective(h, "softmax", penalty="lam/2") for h in ("relu", "sigmoid")),
+    ),
+}
+# Code of a family that is also written in another style: the family, and the fields that differ.
+_RESTYLED: dict[str, dict[str, Any]] = {
+    "cs231n": {"style": "function"},
+    "deeplearning-ai": {"style": "function"},
+    "ex4": {"style": "object", "packing": "list"},
+}
+ENTRY_POINTS = ("loss", "gradient", "forward")
+_LIMITS = ("depth", "outputs", "sizes")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has said about the code."""
+
+    conventions: tuple[tuple[str, Convention], ...]  # with their names; "" for the user's own
+    entry_points: dict[str, str] = field(default_factory=dict)
+    stated: bool = False  # a convention was named
+
+
+def read_request(convention: Any) -> Request:
+    """From a Convention, None, or text such as "ex4,order=F,labels=from-1"."""
+    if isinstance(convention, Convention):
+        return Request((("", convention),), stated=True)
+    if not isinstance(convention, str | None):
+        raise InputError(
+            f"convention must be a backproof.Convention or a preset's name, not {convention!r}."
+        )
+    words = [word.strip() for word in (convention or "").split(",") if word.strip()]
+    name = words.pop(0) if words and "=" not in words[0] else None
+    if name is not None and name not in PRESETS:
+        raise unknown_name("convention", name, PRESETS)
+    settings = dict(map(_setting, words))
+    entry_points = {key: settings.pop(key) for key in ENTRY_POINTS if key in settings}
+    known = [*PRESETS.items(), *((n, replace(PRESETS[n], **f)) for n, f in _RESTYLED.items())]
+    chosen = tuple((n, replace(c, **settings)) for n, c in known if name in (None, n))
+    if name is None and settings.keys() - _LIMITS:  # the native layout, altered, is not native
+        chosen = (*chosen[1:], chosen[0])
+    return Request(chosen, entry_points, name is not None)
+
+
+def _setting(word: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in word.partition("="))
+    key = key.replace("-", "_")
+    known = (*CHOICES, *_LIMITS, *ENTRY_POINTS, "arguments", "style")
+    if not equals:
+        raise InputError(f"{word!r} is not a setting. Write them as in ex4,order=F,labels=from-1.")
+    if key not in known:
+        raise unknown_name("setting", key, known)
+    if key == "arguments":
+        return key, value.replace("-", " ")
+    if key not in _LIMITS:
+        return key, value
+    try:
+        return key, tuple(map(int, value.split("-"))) if key == "sizes" else int(value)
+    except ValueError:
+        raise InputError(
+            f"Cannot read {word!r}. Write limits as in depth=2, outputs=10 or sizes=400-25-10."
+        ) from None

@@ -1,0 +1,268 @@
+"""Calls to foreign code, written as short scripts.
+
+The text that is run is the text that a report prints to reproduce a failure, so the two cannot
+drift apart. It is put together from fixed phrases and the code's own identifiers alone.
+"""
+
+import keyword
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from backproof.adapters.calling import GLUE, call, coarsest, numpy_type, read_loss
+from backproof.conventions import arrays
+from backproof.conventions.record import Layout
+from backproof.conventions.signatures import Assignment, Function, call_source, hinted
+from numeric.case import Case
+from numeric.rounding import Precision
+from proofs_check.conformance.subject import Answer, CandidateError
+
+RATE = 0.5  # of an update step: not 1, so that a rate left out shows, and exact to divide by
+_UPDATE_ROUNDINGS = 4
+SIZES = "sizes = [X.shape[1], *map(len, thetas)]"
+PAIRS = "data = [(a[:, None], b[:, None]) for a, b in zip(x.T, y.T)]"
+VALUES = {
+    "weights": "W",
+    "X": "x",
+    "Y": "y",
+    "lam": "lam",
+    "m": "len(X)",
+    "inputs": "sizes[0]",
+    "hidden": "sizes[1]",
+    "hidden2": "sizes[2]",
+    "outputs": "sizes[-1]",
+    "sizes": "sizes",
+    "hiddens": "sizes[1:-1]",
+    "shapes": "[t.shape for t in thetas]",
+    "AL": "AL",
+    "cache": "cache",
+    "data": "data",
+    "column": "a",
+    "label": "b",
+    "rate": repr(RATE),
+    **{f"weights{i}": f"W[{i}]" for i in range(10)},
+}
+_TAKEN = {"np", "thetas", "net", "out", "ahead", "W", "x", "y", "a", "b", "t", *VALUES}
+
+
+def identifier(name: str) -> str:
+    """What a script calls the code's function or class `name`."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        return "f"
+    return f"your_{name}" if name in _TAKEN - {"hidden", "inputs", "outputs", "label"} else name
+
+
+@lru_cache(maxsize=4096)
+def _compiled(source: str, mode: str) -> CodeType:
+    return compile(source, GLUE, mode)
+
+
+def execute(source: str, scope: dict[str, Any]) -> None:
+    call(exec, _compiled(source, "exec"), scope)
+
+
+def value_of(source: str, scope: dict[str, Any]) -> Any:
+    return call(eval, _compiled(source, "eval"), scope)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What comes before a call, at one depth."""
+
+    lines: tuple[str, ...]
+    places: Mapping[str, str]  # by name, the expression for each array of weights
+    keys: tuple[str, ...]  # the names of the matrices and biases
+    construct: str = ""  # the expression that makes `net`
+    forward: tuple[str, ...] = ()  # lines that call the code, to give AL and cache
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    """What the loss and the gradient share: a file's functions, a forward pass, or an object."""
+
+    name: str  # empty for plain functions
+    scope: Mapping[str, Any]
+    setup: Callable[[Layout, int], Setup]  # raises CandidateError at a depth that it lacks
+    functions: Mapping[str, Function]  # by the expression that names each
+    orders: Callable[[Layout, int, Function], Iterable[tuple[str, ...]]]  # of their arguments
+    takes_lambda: bool = False  # by itself, as through a constructor
+    sizes: tuple[int, ...] | None = None  # the only ones that it has
+    keeps_state: bool = False  # by design, as momentum does, so every call gets a new object
+    origin: Any = None  # the forward function or the class
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    host: Host
+    layout: Layout
+    callee: str
+    assignment: Assignment
+    precision: Precision | None = None
+
+    @property
+    def function(self) -> Function:
+        return self.host.functions[self.callee]
+
+    @property
+    def roles(self) -> list[str]:
+        return [role for _, role in self.assignment]
+
+    @property
+    def name(self) -> str:
+        return self.callee.removeprefix("net.").removeprefix("your_")
+
+    @property
+    def source(self) -> str:
+        text = call_source(self.callee, self.function, self.assignment, VALUES)
+        return f"[{text} for a, b in data]" if "column" in self.roles else text
+
+    def setup(self, depth: int) -> Setup:
+        apart = 1 + (self.layout.bias == "apart")
+        separate = sum(role[:-1] == "weights" for role in self.roles) // apart
+        fixed = separate or ("hidden" in self.roles and 2 + ("hidden2" in self.roles))
+        if fixed and fixed != depth:
+            raise CandidateError(f"Wrong depth: it takes {fixed} layers of weights.")
+        return self.host.setup(self.layout, depth)
+
+    def run(self, case: Case, objects: dict[Any, Any] | None = None) -> "Result":
+        """`objects` keeps an object for later cases of its size, so that stale state shows."""
+        setup, dtype = self.setup(len(case.thetas)), numpy_type(self.precision)
+        scope = {**self.host.scope, "np": np, "lam": case.lam, "sizes": list(case.sizes)}
+        scope |= {"X": case.X.astype(dtype), "Y": case.Y.astype(dtype)}
+        scope["thetas"] = [theta.astype(dtype) for theta in case.thetas]
+        if setup.construct:
+            kept = {} if objects is None or self.host.keeps_state else objects
+            key = (case.sizes, case.lam if "lam" in setup.construct else None)
+            if key not in kept:
+                kept[key] = value_of(setup.construct, scope)
+            scope["net"] = kept[key]
+        execute("\n".join(setup.lines), scope)
+        own = {role: p.name for p, role in self.assignment if p.kind != p.VAR_POSITIONAL}
+        watched = {own.get(name, name): place for name, place in setup.places.items()}
+        watched |= {own.get("X", "inputs"): "x", own.get("Y", "labels"): "y"}
+        listing = f"[{', '.join(watched.values())}]"
+        before = [np.array(array) for array in value_of(listing, scope)]
+        execute("\n".join([*setup.forward, f"out = {self.source}"]), scope)
+        after = value_of(listing, scope)
+        same = map(np.array_equal, before, after)
+        changed = tuple(name for name, equal in zip(watched, same, strict=True) if not equal)
+        return Result(scope, setup, before[:-2], after[:-2], changed, tuple(watched)[:-2])
+
+
+@dataclass(frozen=True)
+class Result:
+    scope: dict[str, Any]
+    setup: Setup
+    before: list[Any]  # the weights
+    after: list[Any]
+    changed: tuple[str, ...]
+    weight_names: tuple[str, ...]
+
+
+STEP = "the update step"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where the loss or the gradient comes from: a call, and a part of what it gives."""
+
+    call: Call
+    part: str  # an expression in `out`, or STEP
+    is_loss: bool
+
+    @property
+    def takes_lambda(self) -> bool:
+        return self.call.host.takes_lambda or "lam" in self.call.roles
+
+    @property
+    def guesses_lambda(self) -> bool:
+        """Whether lambda goes to an optional parameter whose name does not suggest it."""
+        return any(
+            role == "lam" and p.default is not p.empty and hinted(p.name) != "lam"
+            for p, role in self.call.assignment
+        )
+
+    def evaluate(self, case: Case) -> Answer:
+        return self.read(self.call.run(case), case)
+
+    def read(self, result: Result, case: Case) -> Answer:
+        if self.part == STEP:
+            return self._read_step(result, case)
+        outs = result.scope["out"] if "column" in self.call.roles else [result.scope["out"]]
+        values = [value_of(self.part, {**result.scope, "out": out}) for out in outs]
+        if self.is_loss:
+            loss = float(np.mean([read_loss(value) for value in values]))
+            return Answer(loss, None, coarsest([*values, *result.before]), result.changed)
+        listed = [arrays.gradient_arrays(value, result.setup.keys) for value in values]
+        each = [self._native(parts, result, case) for parts in listed]
+        with np.errstate(all="ignore"):
+            grads = tuple(np.mean(layer, axis=0) for layer in zip(*each, strict=True))
+        return Answer(None, grads, coarsest([*listed[0], *result.before]), result.changed)
+
+    def _native(self, parts: list[Any], result: Result, case: Case) -> tuple[Any, ...]:
+        return arrays.native_gradient(parts, result.setup.keys, self.call.layout, case.thetas)
+
+    def _read_step(self, result: Result, case: Case) -> Answer:
+        precision = coarsest([*result.before, *result.after])
+        old, new = (self._native(parts, result, case) for parts in (result.before, result.after))
+        lost = (self.call.precision or precision).gamma(_UPDATE_ROUNDINGS) / RATE
+        with np.errstate(all="ignore"):
+            grads = tuple((a - b) / RATE for a, b in zip(old, new, strict=True))
+            slack = tuple(
+                lost * (abs(a) + np.where(np.isfinite(b), abs(b), 0))
+                for a, b in zip(old, new, strict=True)
+            )
+        changed = tuple(name for name in result.changed if name not in result.weight_names)
+        return Answer(None, grads, precision, changed, slack)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One way to read the code whole: a loss, a gradient or both, in one layout."""
+
+    loss: Source | None
+    gradient: Source | None
+    objects: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for source in (self.loss, self.gradient) if source]
+
+    @property
+    def calls(self) -> list[Call]:
+        return list({source.call.source: source.call for source in self.sources}.values())
+
+    def evaluate(self, case: Case, *, fresh: bool = False) -> Answer:
+        results: dict[str, Result] = {}
+        answers = []
+        for source in self.sources:
+            text = source.call.source
+            if text not in results:
+                results[text] = source.call.run(case, None if fresh else self.objects)
+            answers.append(source.read(results[text], case))
+        first, last = answers[0], answers[-1]
+        stepped = results[text].weight_names if source.part == STEP and len(results) == 1 else ()
+        changed = tuple(n for n in dict.fromkeys(first.changed + last.changed) if n not in stepped)
+        precision = min(first.precision, last.precision, key=lambda p: p.digits)
+        return Answer(first.loss, last.grads, precision, changed, last.slack)
+
+    def script(self, depth: int) -> str:
+        """Lines that print the code's answers for thetas, X, Y and lam."""
+        setup = self.calls[0].setup(depth)
+        lines = [f"net = {setup.construct}"] * bool(setup.construct)
+        lines += [*setup.lines, *setup.forward]
+        for made in self.calls:
+            if self.gradient and self.gradient.part == STEP and made is self.gradient.call:
+                weights = f"[{', '.join(setup.places.values())}]"
+                lines += [f"old = [w.copy() for w in {weights}]", made.source, f"new = {weights}"]
+                lines += [f"print([(a - b) / {RATE} for a, b in zip(old, new)])"]
+            else:
+                lines.append(f"print({made.source})")
+        text = "\n".join(lines)
+        renamed = [n for n in self.calls[0].host.scope if n.startswith("your_") and n in text]
+        opening = [f"# {n} stands for your {n.removeprefix('your_')}" for n in renamed]
+        return "\n".join([*opening, *[SIZES] * ("sizes" in text), text])

@@ -1,0 +1,174 @@
+"""What can be told of a function without calling it.
+
+Names only rule functions out and put guesses in order. What an argument is, values decide.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from inspect import Parameter
+from types import CodeType
+from typing import Any
+
+Function = Callable[..., Any]
+Assignment = tuple[tuple[Parameter, str], ...]  # parameters with their roles; others keep defaults
+
+_HINTS = {
+    "X": r"x|xs|x_\w+|inputs|features|images",
+    "Y": r"y|ys|t|y_(true|train|batch|onehot|one_hot|matrix|labels?)|labels?|targets?|truth",
+    "AL": r"a(l|\d|_?out|_?last)|y_?(hat|pred\w*)|prob\w*|pred\w*",
+    "cache": r"\w*(cache|memo|tape)\w*",
+    "weights": r"\w*(param|theta|weights)\w*|model|w\d?|b\d",
+    "lam": r"\w*(lambd|lmbd|lamda|lmd|decay|penalty|l2)\w*|_?lamb?_?|l|reg(_\w+|ul\w+)?|\w+_reg",
+    "rate": r"eta|lr|(learn\w*|step)_?(rate|size)|rate|step",
+    "inputs": r"\w*(input|feature)\w*|(n|d|num|dim)_?(in|x)|in_\w+",
+    "hidden": r"\w*hid\w*|n_?h",
+    "outputs": r"\w*(n\w*_?labels|classes|output_)\w*|(n|d|num|dim)_?(out\w*|y)|out_\w+|k",
+}
+_NOT_LAMBDA = re.compile(r"eps|keep|drop|seed|moment|std|scale|tol|clip|leak|slope|verbose|axis")
+_LOOPS = re.compile(r"epoch|iter(s|ations?)?$|^n(um)?_?steps|^steps$|path$|file")
+_OTHER_JOBS = re.compile(
+    r"(^|_)(main|demo|test|plot|show|display|draw|visuali[sz]e|load|save|fit|sgd|predict|accuracy"
+    r"|check\w*|numeric\w*|finite|approx\w*|init\w*|rand\w*|descent|(train|training)(?!_?(step|on"
+    r"|batch|mini|loss|cost)))(_|$)|gradcheck"
+)
+_OUTSIDE = re.compile(
+    r"input|raw_input|open|plt|pyplot|pylab|imshow|savefig|minimize|fmin\w*|loadmat|loadtxt"
+    r"|read_csv|urlopen|system|subprocess|sleep|savez?|savetxt|dump"
+)
+
+
+def hinted(name: str) -> str | None:
+    """The role that a name suggests."""
+    return next((role for role, hint in _HINTS.items() if re.fullmatch(hint, name.lower())), None)
+
+
+def parameters(function: Function) -> list[Parameter]:
+    try:
+        found = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return [Parameter("args", Parameter.VAR_POSITIONAL)]
+    return [p for p in found if p.kind != p.VAR_KEYWORD]
+
+
+def is_required(parameter: Parameter) -> bool:
+    return parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def may_be_lambda(parameter: Parameter) -> bool:
+    if is_required(parameter) or hinted(parameter.name) == "lam":
+        return not isinstance(parameter.default, bool)
+    return is_number(parameter.default) and not _NOT_LAMBDA.search(parameter.name.lower())
+
+
+def assignments(function: Function, orders: Iterable[Sequence[str]]) -> list[Assignment]:
+    """The ways to hand each order of roles to `function`, those that fit its names first."""
+    listed = parameters(function)
+    spread = [p for p in listed if p.kind == p.VAR_POSITIONAL]
+    named = [p for p in listed if p not in spread]
+    found: dict[tuple[tuple[str, str], ...], Assignment] = {}
+    for order in orders:
+        slots = [p for p in named if p.kind != p.KEYWORD_ONLY] + spread * len(order)
+        slots += [p for p in named if p.kind == p.KEYWORD_ONLY]
+        options = [slots[: len(order)]]
+        if order[-1:] == ("lam",):  # it may come after other defaulted parameters
+            options += [[*slots[: len(order) - 1], p] for p in slots[len(order) :] if p in named]
+        for chosen in options:
+            if len(chosen) < len(order) or any(is_required(p) for p in named if p not in chosen):
+                continue
+            pairs = tuple(zip(chosen, order, strict=True))
+            if all(_may_take(p, role) for p, role in pairs):
+                found[tuple((p.name, role) for p, role in pairs)] = pairs
+    return sorted(found.values(), key=agreement, reverse=True)
+
+
+def _may_take(parameter: Parameter, role: str) -> bool:
+    if parameter.kind == parameter.VAR_POSITIONAL or is_required(parameter):
+        return True
+    if role == "lam":
+        return may_be_lambda(parameter)
+    if role in ("inputs", "hidden", "hidden2", "outputs", "m"):
+        return parameter.default is None or type(parameter.default) is int
+    if role == "rate":
+        return is_number(parameter.default)
+    return isinstance(parameter.default, list | tuple | None)
+
+
+def agreement(assignment: Assignment) -> int:
+    """How many of the names suggest their role, less those that suggest another."""
+    hints = [(hinted(p.name), role.rstrip("0123456789")) for p, role in assignment]
+    return sum(1 if hint == role else -1 for hint, role in hints if hint)
+
+
+def call_source(callee: str, function: Function, assignment: Assignment, values: Any) -> str:
+    """The call as text, where `values` maps each role to an expression."""
+    names = [p.name for p in parameters(function)]
+    parts = []
+    for index, (parameter, role) in enumerate(assignment):
+        in_place = names[index : index + 1] == [parameter.name]
+        positional = parameter.kind == parameter.VAR_POSITIONAL or (
+            in_place and parameter.kind != parameter.KEYWORD_ONLY
+        )
+        parts.append(values[role] if positional else f"{parameter.name}={values[role]}")
+    return f"{callee}({', '.join(parts)})"
+
+
+def _reached(function: Any) -> Iterator[tuple[CodeType, dict[str, Any]]]:
+    """The code of `function`, and of the functions and methods of its file that it names."""
+    owner = getattr(function, "__self__", None)
+    pending, seen = [function], set()
+    while pending:
+        current = inspect.unwrap(pending.pop())
+        if not hasattr(current, "__code__") or current.__code__ in seen:
+            continue
+        seen.add(current.__code__)
+        codes, scope = [current.__code__], current.__globals__
+        for code in codes:
+            yield code, scope
+            codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+            for name in code.co_names:
+                other = scope.get(name, getattr(type(owner), name, None))
+                if inspect.isfunction(other) and other.__globals__ is scope:
+                    pending.append(other)
+
+
+def names_used(function: Any) -> set[str]:
+    return {name for code, _ in _reached(function) for name in code.co_names}
+
+
+def globals_used(function: Any) -> dict[str, Any]:
+    return {n: scope[n] for code, scope in _reached(function) for n in code.co_names if n in scope}
+
+
+def constants(function: Any) -> list[Any]:
+    """The literals and the global values that `function` uses, and its defaults."""
+    literals = [value for code, _ in _reached(function) for value in code.co_consts]
+    return [*globals_used(function).values(), *literals, *(p.default for p in parameters(function))]
+
+
+def has_another_job(name: str, function: Function) -> bool:
+    """Whether it trains, plots, prompts, reads files or tests, and so is not to be called."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return bool(
+        _OTHER_JOBS.search(words)
+        or any(_LOOPS.search(p.name.lower()) for p in parameters(function))
+        or any(_OUTSIDE.fullmatch(used) for used in names_used(function) - _attributes(function))
+    )
+
+
+def _attributes(function: Function) -> set[str]:
+    """Names such as the `input` of `self.input`, which are not the built-ins."""
+    import dis
+
+    if not names_used(function) & {"input", "open"}:
+        return set()
+    loaded = set()
+    for code, _ in _reached(function):
+        with suppress(ValueError):
+            loaded |= {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
+    return {"input", "open"} - loaded

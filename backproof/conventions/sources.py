@@ -1,0 +1,184 @@
+"""Tries the functions of a host, to see which of them give a loss or a gradient."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from backproof.conventions.closeness import Fit, Sizes, attempt, fit, numbers, probe, probes
+from backproof.conventions.record import Layout
+from backproof.conventions.scripts import STEP, Call, Host, Result, Source
+from backproof.conventions.signatures import Assignment, agreement, assignments, hinted
+from numeric.case import Case
+from numeric.objective import Objective
+from numeric.rounding import Precision
+from proofs_check.conformance.subject import CandidateError
+
+_MOST_ORDERS = 48  # tried for one function in one layout
+_NAME_SLACK = 3  # orders that agree with the names so much less than the best one are not tried
+
+
+@dataclass(frozen=True)
+class Trial:
+    source: Source
+    fit: Fit
+    penalised: bool  # its answer changes with lambda
+
+
+@dataclass
+class Prober:
+    """Tries calls at one set of sizes, and remembers those that raised."""
+
+    sizes: Sizes
+    goals: Sequence[Objective]
+    precision: Precision | None
+    errors: list[tuple[Call, CandidateError]] = field(default_factory=list)
+    _orders: dict[Any, list[Assignment]] = field(default_factory=dict)
+    _raised: set[Any] = field(default_factory=set)
+
+    def trials(self, host: Host, layout: Layout) -> Iterator[Trial]:
+        """The best ways to get a loss and a gradient from each function."""
+        for callee in host.functions:
+            best: dict[bool, Trial] = {}
+            for assignment in self._assignments(host, layout, callee):
+                for trial in self._try(Call(host, layout, callee, assignment, self.precision)):
+                    kind = trial.source.is_loss
+                    best[kind] = max(best.get(kind, trial), trial, key=_merit)
+                if best and all(t.fit.exact and t.penalised for t in best.values()):
+                    break
+            yield from best.values()
+
+    def _assignments(self, host: Host, layout: Layout, callee: str) -> list[Assignment]:
+        key = (host, callee, layout.packing, layout.bias == "apart", layout.samples)
+        if key not in self._orders:
+            function = host.functions[callee]
+            found = assignments(function, host.orders(layout, len(self.sizes) - 1, function))
+            floor = agreement(found[0]) - _NAME_SLACK if found else 0
+            self._orders[key] = [a for a in found[:_MOST_ORDERS] if agreement(a) > floor]
+        return self._orders[key]
+
+    def _try(self, call: Call) -> Iterator[Trial]:
+        cases = probes(self.sizes)
+        # Whether a call raises does not depend on where in its arrays each number is.
+        shapes = replace(call.layout, order="C", bias=call.layout.bias.replace("last", "first"))
+        key = (call.host, shapes, call.source)
+        if key in self._raised:
+            return
+        try:
+            first = call.run(cases[0])
+        except CandidateError as error:
+            self._raised.add(key)
+            self.errors.append((call, error))
+            return
+        sources = [s for s in _parts(call, first) if _read(s, first, cases[0])]
+        if not sources:
+            self._raised.add(key)
+            self.errors.append((call, CandidateError("It gives neither a loss nor a gradient.")))
+            return
+        cases.append(replace(cases[0], lam=2.0))
+        results = [first, *(_run(call, case) for case in cases[1:])]
+        for source in sources:
+            answers = [_read(source, r, case) for r, case in zip(results, cases, strict=True)]
+            penalised = source.takes_lambda and (
+                not answers[-1] or not np.allclose(numbers(answers[0]), numbers(answers[-1]))
+            )
+            if not source.guesses_lambda or (penalised and is_linear_in_lambda(source, cases[0])):
+                yield Trial(source, fit(cases[:-1], answers[:-1], self.goals), penalised)
+
+
+def _merit(trial: Trial) -> tuple[bool, bool, float, int, bool]:
+    """Among readings of one function. A faulty penalised loss beats a right unpenalised one."""
+    fitted, call = trial.fit, trial.source.call
+    named = agreement(call.assignment)
+    penalised = trial.penalised and fitted.convincing
+    return fitted.convincing, penalised, round(fitted.score, 1), named, trial.source.takes_lambda
+
+
+def _run(call: Call, case: Case) -> Result | None:
+    with suppress(CandidateError):
+        return call.run(case)
+    return None
+
+
+def _read(source: Source, result: Result | None, case: Case) -> Any:
+    return result and attempt(lambda case: source.read(result, case), case)
+
+
+def _parts(call: Call, result: Result) -> Iterator[Source]:
+    """The parts of a result that may be the loss or the gradient."""
+    out = result.scope["out"][0] if "column" in call.roles else result.scope["out"]
+    count = len(result.setup.keys)
+    if set(result.weight_names) <= set(result.changed) or (
+        "rate" in call.roles and set(result.weight_names) & set(result.changed)
+    ):
+        rate = "rate" in call.roles or any(map(hinted_rate, result.setup.lines))
+        if result.setup.construct and (rate or "=0.5" in result.setup.construct):
+            yield Source(call, STEP, False)
+            return
+    if "rate" in call.roles:
+        return
+    losses, gradients = ["out"], ["out"]
+    if isinstance(out, tuple | list) and len(out) <= 16:
+        items = [f"out[{i}]" for i in range(len(out))]
+        losses += items
+        gradients += [*items, "out[1:]", *(f"out[{i}:{i + count}]" for i in range(len(out) - 1))]
+        lists = [f"out[{i}]" for i, item in enumerate(out) if isinstance(item, list | tuple)]
+        gradients += [f"[*zip({a}, {b})]" for a in lists for b in lists if a != b]
+    elif isinstance(out, dict):
+        items = [f"out[{key!r}]" for key in out if type(key) is str]
+        losses, gradients = items, gradients + items
+    if "AL, cache = None, ahead[1]" in result.setup.forward:
+        losses.append("ahead[0]")
+    yield from (Source(call, part, True) for part in losses)
+    # A function that returns the weights after a step gives no gradient, though the shapes agree.
+    if not any(hinted(p.name) == "rate" and r != "lam" for p, r in call.assignment):
+        yield from (Source(call, part, False) for part in gradients)
+
+
+def hinted_rate(line: str) -> bool:
+    return hinted(line.removeprefix("net.").partition(" = ")[0]) == "rate"
+
+
+def is_linear_in_lambda(source: Source, case: Case) -> bool:
+    """Whether what was handed over as lambda acts as one."""
+    answers = [attempt(source.evaluate, replace(case, lam=lam)) for lam in (0.0, 1.0, 2.0)]
+    values = [numbers(answer) for answer in answers if answer]
+    if len(values) < 3 or np.allclose(values[0], values[1]):
+        return False
+    return bool(np.allclose(values[0] + values[2], 2 * values[1], atol=1e-4))
+
+
+def is_a_loss(source: Source, sizes: Sizes) -> bool:
+    """Whether it moves with the weights and with the labels, as an accuracy or a norm does not."""
+    case = probe(sizes)
+    nudged = replace(case, thetas=tuple(theta * (1 + 2.0**-7) for theta in case.thetas))
+    relabelled = replace(case, Y=np.roll(case.Y, 1, axis=0))
+    answers = [attempt(source.evaluate, other) for other in (case, nudged, relabelled)]
+    losses = [answer and answer.loss for answer in answers]
+    return losses[0] not in losses[1:]
+
+
+def takes_differences(source: Source, sizes: Sizes) -> bool:
+    """Whether it runs a function on arrays once for each weight, as a numerical gradient does."""
+    case = probe(sizes, 1)
+    counts: Counter[Any] = Counter()
+    code = getattr(source.call.function, "__code__", None)
+
+    def count(frame: FrameType, event: str, returned: Any) -> None:
+        if event == "return" and code and frame.f_code.co_filename == code.co_filename:
+            arguments = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+            held = (frame.f_locals.get(name) for name in arguments)
+            counts[frame.f_code] += any(getattr(value, "ndim", 0) for value in held)
+
+    previous = sys.getprofile()
+    sys.setprofile(count)
+    try:
+        attempt(source.evaluate, case)
+    finally:
+        sys.setprofile(previous)
+    return max(counts.values(), default=0) >= sum(theta.size for theta in case.thetas)
