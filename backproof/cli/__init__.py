@@ -11,7 +11,17 @@ if _shadowed := shadowing():
     print(f"error: {_shadowed}", file=sys.stderr)
     sys.exit(2)
 
-from backproof.cli import activation, check, claims, derive, generate, rademacher, replay, vectors
+from backproof.cli import (
+    activation,
+    check,
+    check_function,
+    claims,
+    derive,
+    generate,
+    rademacher,
+    replay,
+    vectors,
+)
 from backproof.cli.common import UNUSABLE, print_json, say
 from backproof.text import wrapped
 from derivations.errors import InputError
@@ -24,6 +34,7 @@ app = typer.Typer(
 )
 for command in (
     check.check,
+    check_function.check_function,
     replay.replay,
     vectors.vectors,
     derive.derive,

@@ -1,0 +1,1 @@
+"""Checking one activation or loss: the call, the ways to run foreign code, and the report."""

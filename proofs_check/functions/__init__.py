@@ -1,0 +1,1 @@
+"""Checks one activation or loss, and its slope, at exact inputs."""
