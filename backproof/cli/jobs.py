@@ -1,5 +1,6 @@
 """What a worker does for `check` and `replay`. Only workers import this."""
 
+import inspect
 import os
 import re
 from collections.abc import Iterator
@@ -11,13 +12,16 @@ from typing import Any
 from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
 from backproof.loading import load, split_target
+from backproof.loading.folders import has_entry_point, is_entry_point
 from backproof.report import Report
 from derivations.errors import InputError
 from numeric.rounding import precision_of
 
+_NOT_FOUND = "Found no loss or gradient"  # how `bind` begins when no choice was left to make
+
 
 class _NoImplementation(InputError):
-    """The file is readable and complete, and nothing in it looks like a network."""
+    """The file is readable, and nothing in it looks like a network."""
 
 
 def check(
@@ -40,6 +44,10 @@ def replay(
 ) -> dict[str, Any]:
     example = counterexamples.read(Path(file))
     with _bound(target, command, convention, dtype, asdict(example.objective)) as binding:
+        # Code that takes no lambda, say, would otherwise be blamed for a penalty it never had.
+        if not binding.subject.space.holds(example.case):
+            limits = " ".join(binding.notes)
+            raise InputError(f"The code cannot be given the saved {example.case}. {limits}".strip())
         return _reply(checking.run_case(binding, target, example.case, example.objective))
 
 
@@ -65,22 +73,19 @@ def _bound(
         if not re.search(rb"\bfunction\b[^(]*=", Path(place).read_bytes()):
             raise _NoImplementation(f"{Path(place).name} has no function that returns a value.")
         with octave_function(place) as function:
-            yield _bind(function, convention, dtype, fields)
+            promising = is_entry_point(function.__name__, inspect.signature(function).parameters)
+            try:
+                binding = checking.bind(function, convention, dtype, fields)
+            except InputError as error:
+                raise (error if promising else _NoImplementation(str(error))) from None
+            yield binding
     else:
         loaded = load(target)
         try:
-            binding = _bind(loaded.value, convention, dtype, fields)
+            binding = checking.bind(loaded.value, convention, dtype, fields)
         except InputError as error:
-            # A definition that could not be made may have been the implementation.
-            kind = type(error) if loaded.whole else InputError
-            raise kind(" ".join((str(error), *loaded.notes))) from None
+            searched = not name and os.path.isfile(place) and str(error).startswith(_NOT_FOUND)
+            helper = searched and not has_entry_point(Path(place))
+            reason = " ".join((str(error), *loaded.notes))
+            raise (_NoImplementation if helper else InputError)(reason) from None
         yield replace(binding, notes=(*binding.notes, *loaded.notes))
-
-
-def _bind(code: Any, convention: str | None, dtype: str | None, fields: dict[str, Any]) -> Binding:
-    try:
-        return checking.bind(code, convention, dtype, fields)
-    except InputError as error:
-        if type(error).__name__ == "NOTHING":
-            raise _NoImplementation(str(error)) from None
-        raise InputError(str(error)) from None

@@ -69,6 +69,10 @@ class Result:
 def check_flags(convention: str | None, dtype: str | None, timeout: float) -> None:
     if not 0 < timeout < float("inf"):
         raise InputError(f"--timeout is {timeout:g}. It must be a number of seconds above 0.")
+    if convention is not None:
+        from backproof.conventions.presets import read_request
+
+        read_request(convention)
     if dtype is not None:
         from numeric.rounding import precision_of
 

@@ -63,7 +63,6 @@ class Script:
             __file__=str(path), __builtins__=_Builtins(self, importer), __getattr__=self._attribute
         )
         self.absent: dict[str, str] = {}  # name: why
-        self.lost_definitions: list[str] = []
         self.starred: list[Script] = []  # the files that it imported * from
         self._deferred: dict[str, tuple[ast.stmt, Block]] = {}
         self._failed_stars: list[str] = []
@@ -239,7 +238,6 @@ class Script:
             self.names.pop(name, None)
             self.absent[name] = f"{name} ({where}) is not available: {cause}"
         if isinstance(node, Definition):
-            self.lost_definitions.append(node.name)
             self._notes.append(self.absent[node.name])
 
     def _replaced(self, node: ast.stmt) -> set[str]:

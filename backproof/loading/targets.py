@@ -15,7 +15,6 @@ from derivations.errors import InputError, unknown_name
 class Loaded:
     value: Any
     notes: tuple[str, ...] = ()  # what was skipped
-    whole: bool = True  # whether every function and class of the file could be defined
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -46,7 +45,7 @@ def load(target: str) -> Loaded:
     scripts = project.scripts.values()
     value = _named(module, name, project) if name else module
     notes = tuple(note for script in scripts for note in script.notes())
-    return Loaded(value, notes, not any(s.lost_definitions for s in scripts if s.module is module))
+    return Loaded(value, notes)
 
 
 def _module(name: str, project: Project) -> ModuleType:

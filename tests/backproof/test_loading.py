@@ -147,7 +147,7 @@ def test_a_missing_module_matters_only_when_used(write, line):
 
 def test_a_definition_that_fails_says_why_and_leaves_no_older_one(write):
     write("net.py", "import no_such\ndef f(): pass\n@no_such.jit\ndef f(): pass")
-    assert not load("net.py").whole
+    assert not hasattr(load("net.py").value, "f")
     with pytest.raises(InputError, match="the module no_such is not installed"):
         load("net.py:f")
 

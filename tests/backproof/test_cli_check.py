@@ -1,0 +1,209 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from backproof import workers
+from backproof.cli import main
+
+ROOT = Path(__file__).parents[2]
+FAULTY = (ROOT / "examples/faulty.py").read_text()
+RIGHT = FAULTY.replace("(theta**2)", "(theta[:, 1:] ** 2)").replace(
+    "lam * theta)", "lam * theta * (np.arange(theta.shape[1]) > 0))"
+)
+NOISY = RIGHT.replace("    m = len(X)", "    m = len(X); os.write(1, b'noise')") + "import os\n"
+HELPER = "def twice(x):\n    return 2 * x\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["backproof", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        output = capfd.readouterr()
+        text = json.loads(output.out) if "--json" in arguments else output.out + output.err
+        return exit.value.code, text
+
+    return run
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def test_a_folder_gives_each_file_its_own_result(run):
+    crash = RIGHT.replace("m = len(X)", "import os; os.abort()")
+    files = {"right.py": NOISY + "input()", "sub/wrong.py": FAULTY, "crash.py": crash}
+    files |= {"old.py": "print 'a'", "numeric.py": HELPER, ".hidden/wrong.py": FAULTY}
+    write(files)
+    status, document = run("check", ".", "--json")
+    results = {Path(result["target"]).name: result for result in document["results"]}
+    verdicts = {name: result["verdict"] for name, result in results.items()}
+    assert verdicts == {
+        "right.py": "pass",
+        "wrong.py": "fail",
+        "crash.py": "error",
+        "old.py": "error",
+    }
+    assert status == 1
+    assert [entry["target"] for entry in document["skipped"]] == ["./numeric.py"]
+    assert "Python 2" in results["old.py"]["error"]
+    assert "was not run" in results["right.py"]["notes"][-1]
+    assert results["old.py"].keys() == results["right.py"].keys()
+    assert {str(path) for path in Path().rglob("*") if path.is_file()} == files.keys()
+
+
+def test_helpers_do_not_spoil_the_status_and_the_table_fits(run):
+    write({"[red]\x1b[31m\n.py": RIGHT, f"{'long' * 30}.py": HELPER, "demo.m": "disp(1)"})
+    status, text = run("check", ".")
+    assert status == 0
+    assert "[red]\\x1b[31m\\n.py" in text
+    assert text.endswith("1 pass, 2 with no implementation\n")
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("files", [{"notes.txt": ""}, {"utils.py": HELPER}])
+def test_a_folder_with_nothing_to_check_is_unusable(run, files):
+    write(files)
+    assert run("check", ".")[0] == 2
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        RIGHT.replace("def cost", "import no_such\n@no_such.jit\ndef cost"),
+        RIGHT.replace("m = len(X)", "m = no_such.count(X)") + "import no_such",
+    ],
+)
+def test_an_implementation_that_cannot_run_is_no_helper(run, broken):
+    write({"net.py": broken})
+    status, document = run("check", ".", "--json")
+    assert (status, document["skipped"]) == (2, [])
+    assert "the module no_such is not installed" in document["results"][0]["error"]
+
+
+def test_the_flags_reach_the_check(run):
+    write({"net.py": FAULTY})
+    flags = ("--penalize-bias", "--dtype", "float32", "--as", "native", "--json")
+    status, document = run("check", "net.py:cost", *flags)
+    assert (status, document["results"][0]["dtype"]) == (0, "float32")
+
+
+def test_strict_turns_a_warning_into_status_1(run):
+    write({"net.py": RIGHT.replace("np.logaddexp(0, z)", "np.log(1 + np.exp(z))")})
+    assert [run("check", "net.py", *flag)[0] for flag in ((), ("--strict",))] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--hidden", "rleu"),
+        ("--output", "tanh", "--loss", "cross-entropy"),
+        ("--dtype", "int8"),
+        ("--as", "ex5"),
+        ("--timeout", "0"),
+        ("--timeout", "nan"),
+        ("--save", "a.py"),
+        ("--save", "one.json"),
+    ],
+)
+def test_a_bad_flag_is_one_error_before_any_worker(run, monkeypatch, flags):
+    write({"a.py": RIGHT, "b.py": RIGHT})
+    monkeypatch.setattr(workers, "run_all", lambda *a: pytest.fail("a worker was started"))
+    status, text = run("check", "a.py", "b.py", *flags)
+    assert (status, text.count("error:")) == (2, 1)
+
+
+def test_a_saved_counterexample_fails_until_the_code_is_mended(run):
+    write({"wrong.py": FAULTY, "right.py": RIGHT})
+    _, checked = run("check", "wrong.py", "--save", "found", "--json")
+    status, replayed = run("replay", checked["saved"][0], "wrong.py", "--json")
+    first, again = (d["results"][0]["findings"][0]["counterexample"] for d in (checked, replayed))
+    assert (status, again) == (1, first)
+    assert run("replay", checked["saved"][0], "right.py")[0] == 0
+
+
+SAVED = {
+    "format": 1,
+    "kind": "backproof-counterexample",
+    "objective": {},
+    "thetas": [[[1, 0.5]]],
+    "X": [[1]],
+    "Y": [[0]],
+    "lam": 1,
+}
+
+
+@pytest.mark.parametrize(("objective", "status"), [({}, 1), ({"penalize_bias": True}, 0)])
+def test_replay_uses_the_saved_objective(run, objective, status):
+    write({"net.py": FAULTY, "case.json": json.dumps(SAVED | {"objective": objective})})
+    assert run("replay", "case.json", "net.py")[0] == status
+
+
+def test_an_input_that_the_code_does_not_take_is_an_error(run):
+    two_layers = RIGHT.replace("m = len(X)", "m = len(X); first, second = thetas")
+    write({"net.py": two_layers, "case.json": json.dumps(SAVED)})
+    status, document = run("replay", "case.json", "net.py", "--json")
+    assert status == 2
+    assert "cannot be given the saved 1-1 network" in document["results"][0]["error"]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("", "not JSON"),
+        ("[]", "no counterexample"),
+        (json.dumps(SAVED | {"format": 2}), "format 2"),
+        (json.dumps({k: v for k, v in SAVED.items() if k != "Y"}), "lacks Y"),
+        (json.dumps(SAVED | {"X": [[1, 2]]}), "X has 2 columns"),
+        (json.dumps(SAVED | {"objective": {"hiden": "relu"}}), "Did you mean 'hidden'"),
+        (json.dumps(SAVED | {"objective": {"penalty": "open('x', 'w')"}}), "Cannot replay"),
+        (json.dumps(SAVED | {"dtype": [1]}), "Unknown dtype"),
+    ],
+)
+def test_a_bad_counterexample_file_says_why(run, text, reason):
+    write({"case.json": text})
+    status, document = run("replay", "case.json", "net.py", "--json")
+    assert status == 2
+    assert reason in document["error"]
+    assert os.listdir() == ["case.json"]
+
+
+def python(*arguments, folder, path=ROOT):
+    environment = os.environ | {"PYTHONPATH": str(path)}
+    command = [sys.executable, "-B", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", ["numeric", "derivations"])
+def test_a_namesake_of_our_packages_is_harmless_or_named(tmp_path, name):
+    (tmp_path / f"{name}.py").write_text("from numpy import *")
+    (tmp_path / "net.py").write_text(RIGHT.replace("import numpy as", f"import {name} as"))
+    command = ("-m", "backproof", "check", "net.py")
+    assert python(*command, folder=tmp_path).stdout.startswith("PASS")
+    shadowed = python(*command, folder=tmp_path, path=f"{tmp_path}{os.pathsep}{ROOT}")
+    library = python("-c", "from backproof import check", folder=tmp_path)
+    assert (shadowed.returncode, "Traceback" in shadowed.stderr) == (2, False)
+    for result in (shadowed, library):
+        assert f"shadows the package {name}" in result.stderr
+
+
+def test_the_parent_imports_nothing_heavy(tmp_path):
+    shutil.copy(ROOT / "examples/faulty.py", tmp_path)
+    script = (
+        "import atexit, sys; from backproof.cli import main\n"
+        "atexit.register(lambda: print({'numpy', 'sympy', 'hypothesis'} & set(sys.modules)))\n"
+        "main()"
+    )
+    output = python("-c", script, "check", "faulty.py", "--save", "out", folder=tmp_path).stdout
+    assert output.startswith("FAIL")
+    assert output.endswith("set()\n")
