@@ -18,7 +18,6 @@ def check(
         list[str] | None,
         typer.Argument(
             help="file.py:name, module:name, a .py, .ipynb or .m file, or a folder.",
-            metavar="TARGET...",
             show_default=False,
         ),
     ] = None,
