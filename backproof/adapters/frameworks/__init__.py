@@ -23,7 +23,7 @@ def bind_framework(
         return bind_module(f, precision, fields or {})
     from backproof.adapters.frameworks.functions import bind_function
 
-    return bind_function(f, precision)
+    return bind_function(f, precision, fields or {})
 
 
 def _is(value: Any, module: str, *names: str) -> bool:

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -11,7 +11,9 @@ from typing import Any
 from backproof.adapters.binding import Binding
 from backproof.adapters.calling import call
 from backproof.adapters.frameworks.probes import attempt, probe
+from backproof.adapters.frameworks.shapes import narrowed
 from numeric.case import Case
+from numeric.objective import Objective
 from numeric.rounding import Precision
 from proofs_check.conformance.subject import CandidateError
 
@@ -20,7 +22,7 @@ _WIDTHS = (2, 3, 4, 5, 6, 8)  # all different, so that code for another depth ca
 _DEPTHS = (2, 1, 3, 4, 5)
 
 
-def bind_function(f: Any, precision: Precision | None) -> Binding | None:
+def bind_function(f: Any, precision: Precision | None, fields: Mapping[str, Any]) -> Binding | None:
     if not _takes_four(f):
         return None
     named = set(_frameworks_named(f))
@@ -33,15 +35,17 @@ def bind_function(f: Any, precision: Precision | None) -> Binding | None:
     else:
         frameworks = sorted(set(_frameworks_of(result)) | named & {"jax"} & set(sys.modules))
     offers = [
-        offer
+        (name, offer)
         for name in frameworks
         for offer in import_module(f"{__package__}.{name}_functions").offers(f, precision)
     ]
-    for offer in offers:
+    for name, offer in offers:
         if any(attempt(offer.subject, case) for case in cases.values()):
-            return _limited(offer, cases)
+            binding = _limited(offer, cases)
+            compiles = name == "jax" and not binding.subject.space.sizes
+            return narrowed(binding, Objective(**fields)) if compiles else binding
     # It runs nowhere. Its error is clearest when it is given the arrays that it was written for.
-    return offers[0] if result is None and offers and frameworks[0] in named else None
+    return offers[0][1] if result is None and offers and frameworks[0] in named else None
 
 
 def _limited(binding: Binding, cases: dict[int, Case]) -> Binding:

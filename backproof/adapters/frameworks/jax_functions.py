@@ -23,7 +23,6 @@ _QUICK = {
     "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_parallel_codegen_split_count": 1,
 }
-_SPACE = Space(depths=(1, 2, 3))
 # Without jit every operation is compiled for every shape, which costs ten times as much.
 _EAGER_SPACE = Space(depths=(2,), sizes=(3, 5, 2), m=3)
 
@@ -31,19 +30,25 @@ _EAGER_SPACE = Space(depths=(2,), sizes=(3, 5, 2), m=3)
 def offers(f: Callable[..., Any], precision: Precision | None) -> Iterator[Binding]:
     """The ways to call `f`, the quickest first."""
 
+    loss_only = False
+
     def pair(thetas: Any, X: Any, Y: Any, lam: Any) -> Any:
+        nonlocal loss_only
+        if loss_only:  # known from an earlier shape, which saves tracing it twice
+            return jax.value_and_grad(lambda thetas: f(thetas, X, Y, lam).reshape(()))(thetas)
         result = f(thetas, X, Y, lam)
         if isinstance(result, tuple | list):
             return result
-        if not isinstance(result, jax.Array):
-            raise TypeError(f"it must return a JAX array or a pair, not {type(result).__name__}")
-        return result, jax.grad(lambda thetas: f(thetas, X, Y, lam).sum())(thetas)
+        if not isinstance(result, jax.Array) or result.size != 1:
+            raise TypeError("it must return the loss as a JAX array of one number, or a pair")
+        loss_only = True
+        return pair(thetas, X, Y, lam)
 
-    compiled = "It is run under jit, on up to three weight matrices."
+    compiled = "It is run under jit."
     eager = "It cannot be run under jit, so only one small shape of network and data is checked."
     ways = (
-        (jax.jit(pair, **_options()), _SPACE, compiled),
-        (jax.jit(pair, static_argnums=3, **_options()), _SPACE, compiled),  # `if lam > 0:`
+        (jax.jit(pair, **_options()), Space(), compiled),
+        (jax.jit(pair, static_argnums=3, **_options()), Space(), compiled),  # `if lam > 0:`
         (pair, _EAGER_SPACE, eager),
     )
     for given in [precision] if precision else [FLOAT64, FLOAT32]:
