@@ -163,5 +163,4 @@ def _curve(target: Target, batch: Batch, part: Graded, precision: Precision) -> 
     ulps = np.where(np.isfinite(part.got), np.fmin(part.error / ulp, 1e300), np.inf)
     ulps = np.where(abs(part.right) < precision.largest, ulps, 0)
     worst = np.arange(len(batch)), np.argmax(ulps, axis=1)
-    allowed = (part.bound / ulp)[worst]
-    return Curve(target.position(batch), ulps[worst], allowed, part.grade.max(axis=1))
+    return Curve(target.position(batch), ulps[worst], part.grade.max(axis=1))

@@ -149,8 +149,10 @@ def _expects_output(evidence: Evidence, candidate: Candidate) -> Cause:
 
 
 def _fits(target: Target, evidence: Evidence, got: Array, candidate: Candidate) -> bool:
-    """Whether `got` is the target's part on every input of moderate size."""
+    """Whether `got` is the target's part on every input of moderate size, the fault's included."""
     rows = abs(evidence.batch.x).max(axis=1) < 16
+    if not (evidence.part.grade[rows] == Grade.WRONG).any():
+        return False
     name = evidence.name
     again = grade(target, evidence.batch[rows], {name: got[rows]}, candidate.precision)[name]
-    return bool(rows.any() and (again.grade < Grade.WRONG).all() and again.off.mean() < 0.1)
+    return bool((again.grade < Grade.WRONG).all() and again.off.mean() < 0.1)

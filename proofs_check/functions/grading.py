@@ -61,11 +61,11 @@ def grade(
     # An overflow in a piece that is not in use can bring NaN, but no finite error.
     excused = textbook.overflows & (huge | (not target.has_pieces))
     excused |= size > precision.largest
-    near_limit = _near_limit(target, batch, edge)
-    saturated = near_limit | _widened(loose.parts["value"], textbook.parts["value"])
-    if target.family in ("sigmoid", "softmax"):
-        saturated = near_limit
-    clipped = near_limit
+    saturated = clipped = _near_limit(target, batch, edge)
+    if target.family in ("activation", "outputs"):
+        # Both parts, since the bound of a huge value absorbs what saturation adds to it.
+        for name, part in textbook.parts.items():
+            saturated = saturated | (loose.parts[name].error > part.error)
     if target.family == "activation" and "value" in answers:
         share = answers["value"] / stable.parts["value"].value
         clipped = saturated & (share > 0) & (share < 1 - edge) & (abs(answers["value"]) > 2)
@@ -101,10 +101,6 @@ def grade(
         bound = np.where(at_kink, np.maximum(bound, error), bound)
         graded[name] = Graded(got, right, sharp, bound, grades, overflows)
     return graded
-
-
-def _widened(loose: Tracked, textbook: Tracked) -> Mask:
-    return np.asarray(loose.error > textbook.error)
 
 
 def _near_limit(target: Target, batch: Batch, edge: float) -> Mask:

@@ -76,5 +76,4 @@ class Curve:
 
     position: Array = field(repr=False)
     ulps: Array = field(repr=False)  # inf where the function gave NaN or inf
-    allowed: Array = field(repr=False)
     grade: Array = field(repr=False)

@@ -241,4 +241,4 @@ def test_text_and_json():
     plain = json.loads(json.dumps(report.to_dict()))
     assert plain.keys() >= bp.Report().to_dict().keys()
     assert plain["verdict"] == "fail"
-    assert plain["findings"][0]["ranges"][0]["low"] == pytest.approx(6)
+    assert 6 < plain["findings"][0]["ranges"][0]["low"] <= 6 + 1 / 64  # the step of the grid
