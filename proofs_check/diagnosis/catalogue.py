@@ -28,6 +28,13 @@ def data_faults(setting: Setting, side: Side) -> Iterator[Fault]:
         # Exact for labels of 0 and 1, and it leaves any epsilon in its place.
         text = "the cross-entropy lacks its term (1 - y) log(1 - h)"
         yield Fault("negative-term-missing", text, at_head(lambda v, s: v * s.labels))
+        # Its gradient alone is that of a slope taken twice, so it needs the loss to speak for it.
+        text = "the cost is the squared error instead of the cross-entropy"
+        taps: dict[Stage, Change] = {
+            "costs": _squared_error,
+            "output-delta": lambda delta, s: delta * _output_slope(s),
+        }
+        yield Fault("squared-error", text, taps, cost=1.1)
     yield from _loop_faults()
     yield Fault(
         "bias-ignored",
@@ -37,6 +44,11 @@ def data_faults(setting: Setting, side: Side) -> Iterator[Fault]:
     if side == "gradient":
         yield from _output_faults(setting)
         yield from _hidden_faults(setting) if max(setting.depths) > 1 else ()
+
+
+def _squared_error(costs: Tracked, s: Site) -> Tracked:
+    miss = _output(s) - s.labels
+    return s.number(0.5) * miss * miss
 
 
 def at_head(change: Change) -> dict[Stage, Change]:
@@ -184,7 +196,8 @@ def tunable_faults(setting: Setting, side: Side) -> Iterator[Callable[[float], F
 def _slope_at_zero(value: float) -> Fault:
     def change(slope: Tracked, s: Site) -> Tracked:
         zero = s.z.value == 0
-        error = np.where(zero, abs(value) * slope.context.u, slope.error)
+        either = np.where(s.z.size <= s.z.error, abs(value - slope.value), 0)  # it may round to 0
+        error = np.where(zero, abs(value) * slope.context.u, slope.error + either)
         return Tracked(np.where(zero, value, slope.value), error, slope.context)
 
     shown = "NaN" if math.isnan(value) else f"{value:g}"

@@ -26,10 +26,14 @@ def diagnose(bench: Bench, shrink: Shrink) -> list[Finding]:
         return list(_state_finding(bench, shrink, *kept))
     designed = bench.designed()
     wrong = [side for side in _SIDES if any(is_wrong(j, side) for j in bench.seen)]
-    results = {side: explain(bench, side, designed) for side in wrong}
-    explained = {side: result for side, result in results.items() if result}
+    explained: dict[Side, Explanation] = {}
+    codes: list[str] = []
+    for side in wrong:
+        if result := explain(bench, side, designed, codes):
+            explained[side] = result
+            codes += [fault.code for fault in result.faults]
     found: list[Finding] = []
-    for code in dict.fromkeys(f.code for result in explained.values() for f in result.faults):
+    for code in dict.fromkeys(codes):
         found += _named(bench, shrink, code, explained)
     unnamed = [side for side in wrong if side not in explained]
     if not found and not unnamed:  # each alone is an approximation, but no one variant is both

@@ -27,7 +27,9 @@ def with_faults(standard: Standard, faults: Faults) -> Standard:
     return replace(standard, evaluate=Faulty(faults) if faults else Standard.evaluate)
 
 
-def explain(bench: Bench, side: Side, designed: list[Judgement]) -> Explanation | None:
+def explain(
+    bench: Bench, side: Side, designed: list[Judgement], suspected: list[str]
+) -> Explanation | None:
     """The simplest account of the loss, or of the gradient, that no answer refutes."""
     wrong = [j for j in bench.seen if j.reference.ordinary and is_wrong(j, side)]
     if not wrong:
@@ -37,7 +39,7 @@ def explain(bench: Bench, side: Side, designed: list[Judgement]) -> Explanation 
     probes = list(designed)
     if not any(is_wrong(j, side) for j in probes):
         probes += sorted(wrong, key=size)[:2]
-    search = Search(bench, side)
+    search = Search(bench, side, suspected)
     refuted: set[tuple[str, ...]] = set()
     with np.errstate(all="ignore"):
         for _ in range(_ROUNDS):

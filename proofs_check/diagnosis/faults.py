@@ -83,7 +83,7 @@ class Setting:
 
     def layer(self, index: int) -> Layers:
         name = self.layer_name(index)
-        name = name if "layer" in name else f"the layer of {name}"
+        name = name if "layer" in name else f"{name}'s layer"
         return Layers(name, lambda layer, depth: layer == index)
 
     @property

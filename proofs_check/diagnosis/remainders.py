@@ -1,6 +1,6 @@
 """Faults of blocked and vectorised loops, which lose what does not fill a block."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -29,15 +29,17 @@ def _telling(block: int) -> tuple[int, ...]:
     return block + 1, block + block // 2 + 1, 2 * block + 1, 3 * block - 1
 
 
-def remainder_faults(side: Side, most_samples: int, widest: int) -> Iterator[Fault]:
-    """Those that could show on cases up to the given sizes, or that lose everything there."""
+def remainder_faults(
+    side: Side, counts: Collection[int], widest: int, whole: Collection[int]
+) -> Iterator[Fault]:
+    """Those that show at these sample counts or this width, and lose nothing at a `whole` m."""
     for block in (*_ROW_BLOCKS, 1024):
         for past, kept in _rules(block):
-            if kept(most_samples) < most_samples or block < most_samples:
+            if any(kept(m) < m for m in counts) and all(kept(m) == m for m in whole):
                 yield from _lost_samples(f"the samples {past} are left out", kept, _telling(block))
     for width in _VECTOR_WIDTHS:
         for past, kept in _rules(width):
-            if kept(widest) < widest or width <= widest:
+            if kept(widest) < widest or width < widest:
                 for text, taps in _lost_entries(side, kept):
                     yield Fault(_CODE, f"{text} {past}", taps, widths=_telling(width))
 

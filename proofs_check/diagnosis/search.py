@@ -4,7 +4,7 @@ The data term is explained first, at lam = 0. What is left at the probes' own la
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -27,12 +27,16 @@ _MAX_TIES = 6
 
 
 class Search:
-    def __init__(self, bench: Bench, side: Side) -> None:
+    def __init__(self, bench: Bench, side: Side, suspected: Collection[str]) -> None:
+        """A cause that is `suspected` already, from the other side, counts as simpler."""
         self.bench, self.side = bench, side
         self.objective, self.precision = bench.standard.objective, bench.standard.precision
-        self.data_faults = list(catalogue.data_faults(bench.setting, side))
+        self.data_faults = [
+            replace(fault, cost=fault.cost - 0.2 * (fault.code in suspected))
+            for fault in catalogue.data_faults(bench.setting, side)
+        ]
         self.penalty_faults = list(catalogue.penalty_faults(bench.setting))
-        self.remainders: dict[tuple[int, int], list[Fault]] = {}
+        self.remainders: dict[tuple[frozenset[int], int], list[Fault]] = {}
         self.known: dict[tuple[object, ...], Piece] = {}
 
     def candidates(self, probes: list[Judgement]) -> Iterator[list[Faults]]:
@@ -78,10 +82,16 @@ class Search:
             yield from self.tuned((fault,))
 
     def blocked(self) -> Iterator[Faults]:
-        first = self.bare[0].case  # wrong if any is, so the fault must show on it
-        sizes = first.m, max(first.sizes) + 1
+        wrong = [j.case for j in self.bare if is_wrong(j, self.side)]
+        if not wrong:
+            return
+        sizes = frozenset(case.m for case in wrong), max(max(case.sizes) for case in wrong) + 1
         if sizes not in self.remainders:
-            self.remainders[sizes] = list(remainder_faults(self.side, *sizes))
+            seen = [j for j in self.bench.seen if j.reference.ordinary]
+            # Sample counts at which every answer is right, and one lost sample would have shown.
+            whole = {j.case.m for j in seen if self.precision.gamma(64 * j.case.m**2) < 1}
+            whole -= {j.case.m for j in seen if is_wrong(j, self.side)}
+            self.remainders[sizes] = list(remainder_faults(self.side, *sizes, whole))
         yield from ((fault,) for fault in self.remainders[sizes])
 
     def tuned(self, others: Faults) -> Iterator[Faults]:

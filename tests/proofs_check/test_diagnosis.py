@@ -92,7 +92,7 @@ def test_one_side_alone_is_enough(side):
 
 def test_layers_go_by_the_users_names():
     message = found("first-layer", name=lambda layer: f"W{layer + 1}")["layer-scaled"].message
-    assert "W1 is 1.7 times" in message
+    assert "W1's layer is 1.7 times" in message
 
 
 def test_each_of_two_causes_has_an_example_that_shows_it():
@@ -127,6 +127,12 @@ def test_an_unknown_fault_is_located(faults, code, words):
 def test_another_objective_is_seen_to_be_consistent():
     (finding,) = bp.check(n.network(replace(PLAIN, hidden="softsign"))).findings
     assert "the gradient matches the code's own loss" in finding.message
+
+
+def test_a_squared_error_is_one_cause_and_not_a_slope_taken_twice():
+    (finding,) = bp.check(n.network(replace(PLAIN, loss="squared"))).findings
+    assert finding.code == "squared-error"
+    assert "both" in finding.message
 
 
 def test_one_point_gives_a_place_and_a_factor_but_no_cause():
