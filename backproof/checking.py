@@ -63,7 +63,7 @@ def run(
 
     objective, notes = objectives.choose(binding, fields or {})
     outcome = examine(binding.subject, objective, seed, binding.layer_name)
-    if outcome.verdict == "fail":
+    if outcome.verdict in ("fail", "error"):
         notes += objectives.other_readings(binding, objective)
     outcome = replace(outcome, notes=(*notes, *outcome.notes))
     return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)

@@ -23,9 +23,8 @@ from backproof.conventions.record import Convention, open_choices
 from backproof.conventions.scripts import STEP, Reading
 from backproof.conventions.signatures import (
     Function,
-    globals_used,
+    global_lambdas,
     hinted,
-    is_number,
     is_required,
     names_used,
     parameters,
@@ -167,7 +166,8 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
         limits = replace(limits, sizes=match.host.sizes, outputs=match.sizes[-1])
     # The working source alone, so that a part that always raises is an error and not a limit.
     working = [t.source for t in match.trials]
-    sound = Reading(*(s if s in working else None for s in (reading.loss, reading.gradient)))
+    loss, gradient = (s if s in working else None for s in (reading.loss, reading.gradient))
+    sound = Reading(loss, gradient)
     space, limit_notes = find_space(
         lambda case: sound.evaluate(case, fresh=True), match.sizes, limits, space, shallow=False
     )
@@ -176,7 +176,8 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
         return reading.calls[0].setup(depth).keys
 
     def entry_name(case: Case, layer: int, entry: tuple[int, int]) -> str:
-        return "d" + arrays.entry_name(layout, keys(len(case.thetas)), case.sizes, layer, *entry)
+        name = arrays.entry_name(layout, keys(len(case.thetas)), case.sizes, layer, *entry)
+        return ("d" if re.fullmatch(r"\w+\d\[[\d, ]+\]", name) else "d ") + name
 
     notes = [*_choices(found), *limit_notes, *penalty_notes]
     if found.others:
@@ -220,10 +221,9 @@ def _penalty(found: Found, goals: list[Objective]) -> tuple[float | None, Evalua
     takes = [source.takes_lambda for source in reading.sources]
     if not any(takes):
         for call in reading.calls:
-            for name, value in globals_used(call.function).items():
-                if hinted(name) == "lam" and len(name) > 1 and is_number(value) and value > 0:
-                    note = f"Lambda is the global {name}, so only lam = {value:g} is checked."
-                    return float(value), reading.evaluate, [note]
+            for name, value in global_lambdas(call.function).items():
+                note = f"Lambda is the global {name}, so only lam = {value:g} is checked."
+                return value, reading.evaluate, [note]
         return 0.0, reading.evaluate, []
     if all(takes):
         return None, reading.evaluate, []

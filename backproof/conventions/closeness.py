@@ -71,7 +71,7 @@ def _right(case: Case, objective: Objective) -> Answer:
 
 def _agreement(error: Array | float) -> Array:
     """From 0, for no digit in common or NaN, to 1."""
-    return np.asarray(np.clip(np.nan_to_num(-np.log10(abs(error) + 1e-300) / _DIGITS), 0, 1))
+    return np.asarray(np.clip(np.nan_to_num(-np.log10(np.abs(error) + 1e-300) / _DIGITS), 0, 1))
 
 
 def _unit(array: Array) -> Array:

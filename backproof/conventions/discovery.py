@@ -13,10 +13,10 @@ from backproof.conventions.hosts import function_host, stage_hosts
 from backproof.conventions.limits import trial_sizes
 from backproof.conventions.objects import object_hosts
 from backproof.conventions.presets import Request
-from backproof.conventions.record import Convention, layouts, open_choices
+from backproof.conventions.record import Convention, Layout, layouts, open_choices
 from backproof.conventions.scripts import STEP, Call, Host, Reading, Source, identifier
-from backproof.conventions.signatures import Function, has_another_job, names_used
-from backproof.conventions.sources import Prober, Trial, is_a_loss, takes_differences
+from backproof.conventions.signatures import Function, global_lambdas, has_another_job, names_used
+from backproof.conventions.sources import Prober, Trial, beside, is_a_loss, takes_differences
 from derivations.errors import InputError
 from numeric.objective import Objective
 from numeric.rounding import Precision
@@ -62,6 +62,10 @@ class Match:
     @property
     def host(self) -> Host:
         return self.trials[0].source.call.host
+
+    @property
+    def layout(self) -> Layout:
+        return self.trials[0].source.call.layout
 
     def offers(self, loss: bool) -> list[Trial]:
         return [trial for trial in self.trials if trial.source.is_loss == loss]
@@ -112,10 +116,13 @@ class Search:
         matches: list[Match] = []
         conventions = [(name, c) for name, c in self.request.conventions if name != "native"]
         for style in ("stages", "function", "object"):
-            if style == "function" and any(m.convincing and len(m.best) == 2 for m in matches):
-                continue
             for family, convention in conventions:
-                if convention.style == style:
+                # A function has one packing. But it may give the gradient that stages lack.
+                known = any(
+                    m.convincing and (len(m.best) == 2 or m.convention.style == style)
+                    for m in matches
+                )
+                if convention.style == style and not (style == "function" and known):
                     matches += self._matches(family, convention)
         if not matches:
             return None
@@ -154,14 +161,19 @@ class Search:
 
     def _goals(self, convention: Convention) -> list[Objective]:
         allowed = [replace(o, **self.fields) for o in convention.objectives]
-        return [*dict.fromkeys(replace(o, penalty="0") for o in (*allowed, *closeness.COMMON))]
+        held = {lam for f in self.functions.values() for lam in global_lambdas(f).values()}
+        fixed = [
+            replace(o, penalty=o.penalty.replace("lam", repr(v))) for o in allowed for v in held
+        ]
+        return [*dict.fromkeys((*allowed, *fixed, *closeness.COMMON))]
 
     def _first(
         self, family: str, convention: Convention, goals: Any, options: Any, hosts: Any
     ) -> list[Match]:
         best: list[Match] = []
+        prober = Prober((), goals, self.precision)
         for attempt, sizes in enumerate(options):
-            prober = Prober(sizes, goals, self.precision)
+            prober = replace(prober, sizes=sizes, errors=[])
             found = [m for h in hosts(sizes) if (m := self._layout(family, convention, h, prober))]
             self.errors += prober.errors if attempt == 0 else []
             if found and (not best or _reach(found) > _reach(best)):
@@ -174,8 +186,10 @@ class Search:
     def _layout(
         self, family: str, convention: Convention, host: Host, prober: Prober
     ) -> Match | None:
-        best = None
+        best: Match | None = None
         for layout in layouts(convention):
+            if best and best.convincing and _outline(layout) != _outline(best.layout):
+                break
             if layout.labels != "one-hot" and prober.sizes[-1] == 1 and layout.labels != "from-0":
                 continue
             trials = tuple(filter(self._is_usable(prober.sizes), prober.trials(host, layout)))
@@ -204,9 +218,12 @@ class Search:
 
     def _choose(self, match: Match) -> Found | None:
         if not match.convincing and not self._is_settled(match):
-            return self._unsettled(match)
+            self._refuse_if_flat(match)
+            return None
         gradient = _one_source(match, match.offers(False), None)
         loss = _one_source(match, match.offers(True), gradient)
+        if loss and not gradient:  # one of the wrong shape is an error, not a part left out
+            gradient = beside(loss, match.sizes)
         loss, gradient = loss or self._broken(match, True), gradient or self._broken(match, False)
         for part, source in (("loss", loss), ("gradient", gradient)):
             if source is None and part in self.request.entry_points:
@@ -220,12 +237,11 @@ class Search:
 
     def _is_settled(self, match: Match) -> bool:
         """Whether the layout is known even though the numbers do not confirm it."""
-        layout = match.trials[0].source.call.layout
-        if layout.packing == "flat":
+        if match.layout.packing == "flat":
             return not {"order", "labels"} & set(open_choices(match.convention))
         return self.request.stated or bool(match.offers(False))
 
-    def _unsettled(self, match: Match) -> None:
+    def _refuse_if_flat(self, match: Match) -> None:
         call = match.best[-1].source.call
         if call.layout.packing == "flat":
             raise InputError(
@@ -237,11 +253,10 @@ class Search:
     def _broken(self, match: Match, loss: bool) -> Source | None:
         """A function that seems meant to give the missing part, so that its error is reported."""
         words = _LOSS_WORDS if loss else _GRADIENT_WORDS
-        layout = match.trials[0].source.call.layout
         used = {name for t in match.trials for name in names_used(t.source.call.function)}
         used |= {trial.source.call.name for trial in match.trials}
         for call, error in self.errors:
-            alike = call.host.name == match.host.name and call.layout == layout
+            alike = call.host.name == match.host.name and call.layout == match.layout
             unused = call.name not in used and not re.search("deriv|prime|_back", call.name)
             raised = re.match(r"(Name|ModuleNotFound|Import|UnboundLocal)Error", str(error))
             if alike and unused and words.search(call.name) and (raised or not loss):
@@ -251,6 +266,7 @@ class Search:
     def why(self, name: str | None = None) -> str:
         """What the likeliest attempt raised."""
         errors = [(c, e) for c, e in self.errors if name in (None, c.name)]
+        errors = [(c, e) for c, e in errors if not str(e).startswith("Wrong layers")]
         if not errors:
             return ""
         call, error = max(
@@ -262,6 +278,11 @@ class Search:
             ),
         )
         return f" The likeliest call, {call.source}, ended thus: {str(error).rstrip('.')}."
+
+
+def _outline(layout: Layout) -> tuple[str, ...]:
+    """The choices that a convincing fit settles even where the code has a fault."""
+    return layout.packing, layout.ones, layout.bias
 
 
 def _reach(matches: list[Match]) -> tuple[bool, int]:

@@ -44,7 +44,7 @@ def choose(binding: Binding, fields: Mapping[str, Any]) -> tuple[Objective, list
 
 
 def other_readings(binding: Binding, objective: Objective) -> list[str]:
-    """For code that has failed: a note if it looks right for another network, or for K = 1."""
+    """For code that has failed: a note if it is right for another network, or on fewer inputs."""
     space, evaluate = binding.subject.space, _afresh(binding)
     if space.m:
         return []
@@ -57,7 +57,7 @@ def other_readings(binding: Binding, objective: Objective) -> list[str]:
     goals = [replace(objective, hidden=o.hidden, output=o.output, loss=o.loss) for o in COMMON]
     matching = computed(evaluate, cases(sizes), [objective, *goals])
     if objective in matching:
-        return []
+        return _absent_classes(evaluate, cases(sizes)[0], objective) if space.one_hot else []
     if matching:
         own, other = asdict(objective), asdict(matching[0])
         flags = " ".join(f"--{name} {value}" for name, value in other.items() if value != own[name])
@@ -66,3 +66,12 @@ def other_readings(binding: Binding, objective: Objective) -> list[str]:
     if free and computed(evaluate, cases((*sizes[:-1], 1)), [objective]):
         return ["The numbers fit with one output. If no more are meant, give --as outputs=1."]
     return []
+
+
+def _absent_classes(evaluate: Evaluate, case: Case, objective: Objective) -> list[str]:
+    """`case` has a sample of every class, and the code is right on it."""
+    Y = case.Y.copy()
+    Y[:, 0], Y[:, -1] = Y[:, 0] + Y[:, -1], 0
+    if computed(evaluate, [replace(case, Y=Y)], [objective]):
+        return []
+    return ["The numbers fit while every class occurs among the labels, and not if one is absent."]

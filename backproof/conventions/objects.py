@@ -221,9 +221,9 @@ def _hosts(
         store = _store(build(source, widths(depth))) if only in (None, depth) else None
         sizes = store and store.sizes(layout.orientation)
         if not store or not sizes or len(sizes) != depth + 1:
-            raise CandidateError(f"Wrong shape: {name} does not hold {depth} layers of weights.")
+            raise CandidateError(f"Wrong layers: {name} does not hold {depth} layers of weights.")
         if bool(store.biases) != (layout.bias == "apart"):
-            raise CandidateError(f"Wrong shape: {name} does not keep its biases {layout.bias}.")
+            raise CandidateError(f"Wrong layers: {name} does not keep its biases {layout.bias}.")
         groups = zip(*filter(None, (store.matrices, store.biases)), strict=True)
         places = [place for group in groups for place in group]
         # In place, since layers may hold the same arrays. Reshaping refuses another size.
@@ -250,4 +250,5 @@ def _hosts(
             sizes,
             any(_STATE.search(key.lower()) for key in dir(net)),
             net,
+            any(f"={RATE}" in line.replace(" ", "") for line in (source, *settings)),
         )

@@ -92,7 +92,8 @@ class Host:
     takes_lambda: bool = False  # by itself, as through a constructor
     sizes: tuple[int, ...] | None = None  # the only ones that it has
     keeps_state: bool = False  # by design, as momentum does, so every call gets a new object
-    origin: Any = None  # the forward function or the class
+    origin: Any = None  # the forward function or an object
+    holds_rate: bool = False  # it is given RATE as the rate of its update step
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ class Call:
         separate = sum(role[:-1] == "weights" for role in self.roles) // apart
         fixed = separate or ("hidden" in self.roles and 2 + ("hidden2" in self.roles))
         if fixed and fixed != depth:
-            raise CandidateError(f"Wrong depth: it takes {fixed} layers of weights.")
+            raise CandidateError(f"Wrong layers: it takes {fixed} layers of weights.")
         return self.host.setup(self.layout, depth)
 
     def run(self, case: Case, objects: dict[Any, Any] | None = None) -> "Result":

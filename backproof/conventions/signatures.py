@@ -3,10 +3,11 @@
 Names only rule functions out and put guesses in order. What an argument is, values decide.
 """
 
+import dis
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from inspect import Parameter
 from types import CodeType
 from typing import Any
@@ -26,6 +27,7 @@ _HINTS = {
     "hidden": r"\w*hid\w*|n_?h",
     "outputs": r"\w*(n\w*_?labels|classes|output_)\w*|(n|d|num|dim)_?(out\w*|y)|out_\w+|k",
 }
+_AKIN = {"column": "X", "label": "Y", "hiddens": "hidden"}
 _NOT_LAMBDA = re.compile(r"eps|keep|drop|seed|moment|std|scale|tol|clip|leak|slope|verbose|axis")
 _LOOPS = re.compile(r"epoch|iter(s|ations?)?$|^n(um)?_?steps|^steps$|path$|file")
 _OTHER_JOBS = re.compile(
@@ -101,7 +103,7 @@ def _may_take(parameter: Parameter, role: str) -> bool:
 
 def agreement(assignment: Assignment) -> int:
     """How many of the names suggest their role, less those that suggest another."""
-    hints = [(hinted(p.name), role.rstrip("0123456789")) for p, role in assignment]
+    hints = [(hinted(p.name), _AKIN.get(r, r.rstrip("0123456789"))) for p, r in assignment]
     return sum(1 if hint == role else -1 for hint, role in hints if hint)
 
 
@@ -145,6 +147,14 @@ def globals_used(function: Any) -> dict[str, Any]:
     return {n: scope[n] for code, scope in _reached(function) for n in code.co_names if n in scope}
 
 
+def global_lambdas(function: Any) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in globals_used(function).items()
+        if hinted(name) == "lam" and len(name) > 1 and is_number(value) and 0 < value < math.inf
+    }
+
+
 def constants(function: Any) -> list[Any]:
     """The literals and the global values that `function` uses, and its defaults."""
     literals = [value for code, _ in _reached(function) for value in code.co_consts]
@@ -163,12 +173,9 @@ def has_another_job(name: str, function: Function) -> bool:
 
 def _attributes(function: Function) -> set[str]:
     """Names such as the `input` of `self.input`, which are not the built-ins."""
-    import dis
-
     if not names_used(function) & {"input", "open"}:
         return set()
     loaded = set()
     for code, _ in _reached(function):
-        with suppress(ValueError):
-            loaded |= {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
+        loaded |= {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
     return {"input", "open"} - loaded

@@ -1,5 +1,6 @@
 """Tries the functions of a host, to see which of them give a loss or a gradient."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from backproof.conventions.arrays import leaves
 from backproof.conventions.closeness import Fit, Sizes, attempt, fit, numbers, probe, probes
 from backproof.conventions.record import Layout
 from backproof.conventions.scripts import STEP, Call, Host, Result, Source
@@ -20,6 +22,7 @@ from numeric.rounding import Precision
 from proofs_check.conformance.subject import CandidateError
 
 _MOST_ORDERS = 48  # tried for one function in one layout
+_AT_ANY_SIZE = re.compile(r"(Name|Attribute|Import|ModuleNotFound)Error|TypeError(?!: only)")
 _NAME_SLACK = 3  # orders that agree with the names so much less than the best one are not tried
 
 
@@ -28,18 +31,19 @@ class Trial:
     source: Source
     fit: Fit
     penalised: bool  # its answer changes with lambda
+    penalty_fit: Fit  # tells lambda from the other numbers that a call takes
 
 
 @dataclass
 class Prober:
-    """Tries calls at one set of sizes, and remembers those that raised."""
+    """Tries calls at `sizes`, and remembers those that raised."""
 
     sizes: Sizes
     goals: Sequence[Objective]
     precision: Precision | None
     errors: list[tuple[Call, CandidateError]] = field(default_factory=list)
     _orders: dict[Any, list[Assignment]] = field(default_factory=dict)
-    _raised: set[Any] = field(default_factory=set)
+    _raised: dict[Any, Sizes | None] = field(default_factory=dict)  # None for at any sizes
 
     def trials(self, host: Host, layout: Layout) -> Iterator[Trial]:
         """The best ways to get a loss and a gradient from each function."""
@@ -49,15 +53,16 @@ class Prober:
                 for trial in self._try(Call(host, layout, callee, assignment, self.precision)):
                     kind = trial.source.is_loss
                     best[kind] = max(best.get(kind, trial), trial, key=_merit)
-                if best and all(t.fit.exact and t.penalised for t in best.values()):
+                if best and all(t.penalty_fit.exact and t.penalised for t in best.values()):
                     break
             yield from best.values()
 
     def _assignments(self, host: Host, layout: Layout, callee: str) -> list[Assignment]:
-        key = (host, callee, layout.packing, layout.bias == "apart", layout.samples)
+        depth = len(self.sizes) - 1
+        key = (host, callee, layout.packing, layout.bias == "apart", layout.samples, depth)
         if key not in self._orders:
             function = host.functions[callee]
-            found = assignments(function, host.orders(layout, len(self.sizes) - 1, function))
+            found = assignments(function, host.orders(layout, depth, function))
             floor = agreement(found[0]) - _NAME_SLACK if found else 0
             self._orders[key] = [a for a in found[:_MOST_ORDERS] if agreement(a) > floor]
         return self._orders[key]
@@ -67,17 +72,17 @@ class Prober:
         # Whether a call raises does not depend on where in its arrays each number is.
         shapes = replace(call.layout, order="C", bias=call.layout.bias.replace("last", "first"))
         key = (call.host, shapes, call.source)
-        if key in self._raised:
+        if self._raised.get(key, ()) in (None, self.sizes):
             return
         try:
             first = call.run(cases[0])
         except CandidateError as error:
-            self._raised.add(key)
+            self._raised[key] = None if _AT_ANY_SIZE.match(str(error)) else self.sizes
             self.errors.append((call, error))
             return
         sources = [s for s in _parts(call, first) if _read(s, first, cases[0])]
         if not sources:
-            self._raised.add(key)
+            self._raised[key] = self.sizes
             self.errors.append((call, CandidateError("It gives neither a loss nor a gradient.")))
             return
         cases.append(replace(cases[0], lam=2.0))
@@ -88,15 +93,18 @@ class Prober:
                 not answers[-1] or not np.allclose(numbers(answers[0]), numbers(answers[-1]))
             )
             if not source.guesses_lambda or (penalised and is_linear_in_lambda(source, cases[0])):
-                yield Trial(source, fit(cases[:-1], answers[:-1], self.goals), penalised)
+                plain = fit(cases[:-1], answers[:-1], self.goals)
+                ends = fit(cases[::4], answers[::4], self.goals) if penalised else plain
+                yield Trial(source, plain, penalised, ends)
 
 
-def _merit(trial: Trial) -> tuple[bool, bool, float, int, bool]:
+def _merit(trial: Trial) -> tuple[float, ...]:
     """Among readings of one function. A faulty penalised loss beats a right unpenalised one."""
     fitted, call = trial.fit, trial.source.call
     named = agreement(call.assignment)
     penalised = trial.penalised and fitted.convincing
-    return fitted.convincing, penalised, round(fitted.score, 1), named, trial.source.takes_lambda
+    ties = named, round(trial.penalty_fit.score, 1), trial.source.takes_lambda
+    return fitted.convincing, penalised, round(fitted.score, 1), *ties
 
 
 def _run(call: Call, case: Case) -> Result | None:
@@ -113,13 +121,10 @@ def _parts(call: Call, result: Result) -> Iterator[Source]:
     """The parts of a result that may be the loss or the gradient."""
     out = result.scope["out"][0] if "column" in call.roles else result.scope["out"]
     count = len(result.setup.keys)
-    if set(result.weight_names) <= set(result.changed) or (
-        "rate" in call.roles and set(result.weight_names) & set(result.changed)
-    ):
-        rate = "rate" in call.roles or any(map(hinted_rate, result.setup.lines))
-        if result.setup.construct and (rate or "=0.5" in result.setup.construct):
-            yield Source(call, STEP, False)
-            return
+    moved = len(set(result.weight_names) & set(result.changed))
+    if (moved and "rate" in call.roles) or (moved == count and call.host.holds_rate):
+        yield Source(call, STEP, False)
+        return
     if "rate" in call.roles:
         return
     losses, gradients = ["out"], ["out"]
@@ -140,10 +145,6 @@ def _parts(call: Call, result: Result) -> Iterator[Source]:
         yield from (Source(call, part, False) for part in gradients)
 
 
-def hinted_rate(line: str) -> bool:
-    return hinted(line.removeprefix("net.").partition(" = ")[0]) == "rate"
-
-
 def is_linear_in_lambda(source: Source, case: Case) -> bool:
     """Whether what was handed over as lambda acts as one."""
     answers = [attempt(source.evaluate, replace(case, lam=lam)) for lam in (0.0, 1.0, 2.0)]
@@ -151,6 +152,20 @@ def is_linear_in_lambda(source: Source, case: Case) -> bool:
     if len(values) < 3 or np.allclose(values[0], values[1]):
         return False
     return bool(np.allclose(values[0] + values[2], 2 * values[1], atol=1e-4))
+
+
+def beside(loss: Source, sizes: Sizes) -> Source | None:
+    """What comes with a loss where its gradient would, unless it has an entry per sample."""
+    case = probe(sizes)
+    result = _run(loss.call, case) if loss.part == "out[0]" else None
+    if result is None or len(result.scope["out"]) < 2 or "column" in loss.call.roles:
+        return None
+    other = result.scope["out"][1]
+    found = leaves(list(other.values()) if isinstance(other, dict) else other)
+    shapes = [getattr(leaf, "shape", ()) for leaf in found]
+    if not any(shapes) or any(case.m in shape for shape in shapes):
+        return None
+    return Source(loss.call, "out[1]", False)
 
 
 def is_a_loss(source: Source, sizes: Sizes) -> bool:

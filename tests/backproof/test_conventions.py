@@ -1,0 +1,298 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import backproof as bp
+from backproof import checking
+from backproof.conventions.objectives import choose
+from numeric.case import Case
+from tests.support import networks
+from tests.support.course_networks import CS231N, EX4, NIELSEN, STAGES, module
+from tests.support.plain_network import random_problem
+
+HEAD, RESULT = "(p, a, b, c, X, y, lam):", 'return J, np.r_[G1.ravel("F"), G2.ravel("F")]'
+UNPACK = EX4[EX4.index("    T1 = ") : EX4.index("    m = ")]
+NUMERICAL = """
+def slopes(p, a, b, c, X, y, lam):
+    steps = np.eye(len(p)) * 1e-5
+    at = lambda q: nn_cost(q, a, b, c, X, y, lam)
+    return np.array([(at(p + e) - at(p - e)) / 2e-5 for e in steps])
+"""
+DECOYS = """
+def hits(p, a, b, c, X, y, lam):
+    return float(np.mean(X[:, 0] * p[0] > y))
+def go(p, a, b, c, X, y, epochs):
+    raise KeyboardInterrupt
+def ask(p, a, b, c, X, y, lam):
+    return input()
+"""
+TWO = EX4.replace(RESULT, "return J") + EX4.replace("nn_cost", "g").replace("return J, ", "return ")
+
+# By name: source, the changes to it, and words that the notes must have.
+RIGHT = {
+    "ex4": (EX4, [], "F order"),
+    "c-order": (EX4, [('"F"', '"C"'), ("y - 1", "y")], "labels from 0"),
+    "column-labels": (EX4, [("y - 1", "y[:, 0] - 1")], "from 1 as (m, 1)"),
+    "one-hot": (EX4, [("np.eye(c)[y - 1]", "y")], "one-hot"),
+    "matrix": (EX4, [(RESULT, "return np.matrix(J), np.matrix(" + RESULT[10:] + ").T")], "ex4"),
+    "data-first": (EX4, [(HEAD, "(p, X, y, lam, a, b, c):")], "ex4"),
+    "nameless": (EX4, [(HEAD, "(p, u, v, a, b, c, r=0):\n    X, y, lam = u, v, r")], "ex4"),
+    "rate-named": (EX4, [("lam", "learning_rate")], "ex4"),
+    "star-args": (EX4, [(HEAD, "(p, *args):\n    a, b, c, X, y, lam = args")], "ex4"),
+    "sizes-list": (EX4, [(HEAD, "(p, s, X, y, lam):\n    a, b, c = s")], "one hidden layer"),
+    "fixed-k": (EX4, [("np.eye(c)", "np.eye(10)")], "K = 10"),
+    "global-sizes": ("a, b, c = 12, 7, 4\n" + EX4, [(HEAD, "(p, X, y, lam):")], "12-7-4"),
+    "global-lambda": ("lam = 3\n" + EX4, [(", lam):", "):")], "lam = 3"),
+    "ones-attached": (EX4, [("np.c_[np.ones(m), X]", "X")], "1 attached"),
+    "separate": (
+        EX4,
+        [(HEAD, "(T1, T2, c, X, y, lam):"), (UNPACK, ""), (RESULT, "return J, G1, G2, H")],
+        "separate",
+    ),
+    "unpenalised-too": (EX4, [("return J,", "return 1.5, H, J,")], "loss and gradient"),
+    "two-functions": (TWO + NUMERICAL + DECOYS, [], "loss from nn_cost, the gradient from g."),
+    "loss-only": (EX4 + DECOYS, [(RESULT, "return J")], "the loss from nn_cost."),
+    "stages": (STAGES, [], "forward pass forward"),
+    "stages-tanh": (
+        STAGES,
+        [
+            ("np.maximum(", "np.tanh("),
+            ('["b1"], 0)', '["b1"])'),
+            ('(cache["A1"] > 0)', '(1 - cache["A1"] ** 2)'),
+            ("backward(AL, Y, cache):", 'backward(parameters, cache, X, Y):\n    AL = cache["A2"]'),
+        ],
+        "gradient from backward",
+    ),
+    "stages-one-output": (
+        STAGES,
+        [
+            (
+                "np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL))",
+                "(Y @ np.log(AL).T + (1 - Y) @ np.log(1 - AL).T)",
+            )
+        ],
+        "K = 1",
+    ),
+    "cs231n": (CS231N, [], "cs231n"),
+    "cs231n-full-penalty": (
+        CS231N,
+        [("0.5 * reg", "reg"), ("+ reg * W", "+ 2 * reg * W")],
+        "cs231n",
+    ),
+    "cs231n-held-lambda": (
+        CS231N,
+        [
+            (
+                "input_size, hidden_size, output_size, std=1e-4):",
+                "input_size=3072, hidden_size=100, output_size=10, std=1e-4, alpha=0.0):\n"
+                "        self.alpha = alpha",
+            ),
+            ("y=None, reg=0.0):", "y=None):\n        reg = self.alpha"),
+        ],
+        "cs231n",
+    ),
+    "cs231n-fixed": (
+        CS231N,
+        [
+            (
+                "input_size, hidden_size, output_size, std=1e-4):",
+                "std=1e-4):\n        input_size, hidden_size, output_size = 5, 7, 4",
+            )
+        ],
+        "5-7-4",
+    ),
+    "cs231n-function": (
+        CS231N[CS231N.index("    def loss") :].replace("\n    ", "\n").lstrip(),
+        [("self, X, y=None", "X, model, y=None"), ("self.params", "model")],
+        "cs231n",
+    ),
+    "from-scratch": (
+        CS231N + "    def loss(self, x, t):\n        return self._both(x, t.argmax(1))[0]\n"
+        "    def gradient(self, x, t):\n        return self._both(x, t.argmax(1))[1]\n",
+        [
+            (
+                "def loss(self, X, y=None, reg=0.0):",
+                "def _both(self, X, y):\n        reg = 0",
+            )
+        ],
+        "Net",
+    ),
+    "nielsen": (NIELSEN, [], "update step"),
+    "nielsen-backprop": (NIELSEN[: NIELSEN.index("    def update")], [], "Network.backprop"),
+    "nielsen-weights-first": (
+        NIELSEN[: NIELSEN.index("    def update")],
+        [("nb, nw\n", "nw, nb\n")],
+        "backprop",
+    ),
+    "nielsen-held-rate": (
+        NIELSEN,
+        [
+            ("sizes):", "sizes, eta=3.0):\n        self.eta = eta"),
+            ("batch, eta, lmbda, n):", "batch, lmbda, n):\n        eta = self.eta"),
+        ],
+        "update step",
+    ),
+    "nielsen-quadratic": (
+        NIELSEN + "    def cost_derivative(self, a, y):\n        return a - y\n",
+        [("A[-1] - y", "self.cost_derivative(A[-1], y) * A[-1] * (1 - A[-1])")],
+        "update step",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_code_is_read_rightly(name):
+    source, changes, words = RIGHT[name]
+    binding = checking.bind(module(source, *changes))
+    assert words in " ".join(binding.notes)
+    space = binding.subject.space
+    thetas, X, Y = random_problem(space.sizes or (3, 5, space.outputs or 4), 6)
+    case = Case(tuple(thetas), X, Y, 0.75 if space.lam is None else space.lam)
+    report = checking.run_case(binding, name, case, choose(binding, {})[0])
+    assert report.verdict == "pass", str(report)
+
+
+FAULTY = {
+    "gradient-in-another-order": (EX4, [('ravel("F")', 'ravel("C")')], "F order"),
+    "wrong-column": (EX4, [("T1[:, 1:] ** 2", "T1[:, :-1] ** 2")], "biases first"),
+    "lambda-ignored": (EX4, [("lam /", "0 /")], "F order"),
+    "forward-without-bias": (EX4, [("np.ones(m)", "np.zeros(m)")], "labels from 1"),
+    "beside-a-numerical-gradient": (TWO + NUMERICAL, [("D2.T @ A1 / m", "D2.T @ A1")], "from g."),
+    "beside-a-right-unpenalised-one": (
+        EX4,
+        [("J += lam / (2 * m)", "J0 = J\n    J += lam / m"), ("return J,", "return J0, J,")],
+        "ex4",
+    ),
+    "sign-that-a-swap-would-undo": (
+        STAGES,
+        [("backward(AL, Y, cache):", "backward(p, q, cache):\n    AL, Y = q, p")],
+        "backward",
+    ),
+    "half-penalty-in-loss-alone": (CS231N, [("+ reg * W", "+ 2 * reg * W")], "cs231n"),
+    "slope-twice": (
+        NIELSEN,
+        [("A[-1] - y", "(A[-1] - y) * A[-1] * (1 - A[-1])")],
+        "--loss squared",
+    ),
+    "rate-left-out": (NIELSEN, [("eta * lmbda", "lmbda")], "update step"),
+    "absent-class": (
+        EX4,
+        [("np.eye(c)[y - 1]", "1.0 * (y[:, None] == np.unique(y))")],
+        "every class",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_no_layout_or_objective_absorbs_a_fault(name):
+    source, changes, words = FAULTY[name]
+    report = bp.check(module(source, *changes))
+    assert report.verdict == "fail", str(report)
+    assert words in " ".join(report.notes)
+
+
+@pytest.mark.parametrize("source", [EX4, STAGES, CS231N, NIELSEN])
+def test_right_code_passes_the_whole_search(source):
+    assert bp.check(module(source)).verdict in ("pass", "warn")
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        (EX4, ("D3 = H - Y", "D3 = Y - H")),
+        (STAGES, ("(AL - Y)", "(Y - AL)")),
+        (CS231N, ("D.sum(0)", "2 * D.sum(0)")),
+        (NIELSEN, ("A[-1] - y", "y - A[-1]")),
+    ],
+)
+def test_the_reproduction_prints_the_number_that_was_reported(source, change):
+    code = module(source, change)
+    report = pickle.loads(pickle.dumps(bp.check(code)))
+    printed = []
+    script = str(report).rpartition("To reproduce:")[2].strip().partition("\n\n")[0]
+    exec(script, {**vars(code), "print": printed.append})
+    got = report.findings[0].counterexample.mismatches[-1].got
+    assert np.isclose(flattened(printed), got).any()
+
+
+def flattened(value):
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return np.concatenate([flattened(item) for item in items])
+    return np.ravel(value)
+
+
+def test_a_gradient_of_the_wrong_size_is_an_error_and_not_left_out():
+    report = bp.check(module(EX4, ('G2.ravel("F")', 'G2[:, 1:].ravel("F")')))
+    assert report.verdict == "error"
+    assert "Wrong shape" in report.error
+
+
+def test_rivals_are_refused_with_the_flag_that_settles_it():
+    code = module(EX4 + EX4.replace("nn_cost", "looped_cost").replace("H - Y", "Y - H"))
+    with pytest.raises(bp.InputError, match="--as ex4,gradient=nn_cost"):
+        checking.bind(code)
+    assert bp.check(code, convention="ex4,gradient=looped_cost").verdict == "fail"
+
+
+def test_a_stated_layout_or_objective_is_not_second_guessed():
+    assert bp.check(module(EX4).nn_cost, convention="ex4,order=C,labels=from-1").verdict == "fail"
+    assert (
+        bp.check(module(CS231N).Net, bp.Objective("relu", "softmax", penalty="lam")).verdict
+        == "fail"
+    )
+
+
+def test_an_instance_is_checked_at_its_sizes_and_left_as_it_was():
+    net = module(CS231N).Net(3, 5, 4)
+    before, state = pickle.dumps(net.params), np.random.get_state()[1].copy()
+    report = bp.check(net)
+    assert report.verdict in ("pass", "warn")
+    assert "3-5-4" in " ".join(report.notes)
+    assert pickle.dumps(net.params) == before
+    assert (np.random.get_state()[1] == state).all()
+
+
+def test_a_tuple_of_functions_is_checked_together():
+    code = module(STAGES, ("(AL - Y)", "(AL - Y) * 2"))
+    assert bp.check((code.forward, code.cost, code.backward)).verdict == "fail"
+
+
+def test_another_layout_takes_one_record():
+    def f(X, Y, layers, lam):
+        J, grads = networks.stable([np.c_[b, W.T] for W, b in layers], X, Y, lam)
+        return J, [(g[:, 1:].T, g[:, 0]) for g in grads]
+
+    mine = bp.Convention(
+        arguments="X, Y, weights, lam", packing="pairs", bias="apart", orientation="in-out"
+    )
+    assert bp.check(f, convention=mine).verdict == "pass"
+
+
+def test_native_code_for_one_depth_is_limited_and_says_so():
+    def ridge(thetas, X, Y, lam):
+        (theta,) = thetas
+        R = X @ theta[:, 1:].T + theta[:, 0] - Y
+        J = ((R**2).sum() + lam * (theta[:, 1:] ** 2).sum()) / (2 * len(X))
+        return J, [np.c_[R.sum(0), R.T @ X + lam * theta[:, 1:]] / len(X)]
+
+    report = bp.check(ridge, bp.Objective(output="identity", loss="squared"))
+    assert report.verdict == "pass"
+    assert "no hidden layer" in report.notes[0]
+
+
+def test_code_that_raises_at_some_depths_is_an_error():
+    report = bp.check(lambda t, X, Y, lam: networks.stable(t, X, Y, lam) if len(t) < 4 else t[9])
+    assert (report.verdict, len(report.error_input.thetas)) == ("error", 4)
+
+
+@pytest.mark.parametrize("text", ["ex5", "ex4,order=Z", "ex4,F", "ex4,colour=red", "depth=two", 3])
+def test_a_bad_convention_is_refused(text):
+    with pytest.raises(bp.InputError):
+        checking.bind(networks.stable, text)
+
+
+def test_finding_nothing_quotes_what_the_likeliest_call_raised():
+    with pytest.raises(bp.InputError, match=r"Found no loss.*NameError"):
+        checking.bind(module(EX4, ("sigmoid(A1", "logistic(A1")))
