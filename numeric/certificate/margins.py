@@ -1,0 +1,84 @@
+"""The margins of the network in exact arithmetic, bounded from below, and their ramp loss."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from numeric.certificate.inputs import Classes, as_range, as_sample, as_thetas
+from numeric.pieces import activation_source
+from numeric.rademacher.constants import certified
+from numeric.rademacher.inputs import Array
+from numeric.rademacher.outward import gamma as rounding
+from numeric.rademacher.outward import up
+from numeric.rounding import FLOAT64, Allowance, Tracked
+from numeric.rounding.functions import load
+from numeric.rounding.tracked import Context, sum_of_products
+
+BLOCK_ENTRIES = 2**18
+# Error bounds are themselves worked out in floats. Doubling them covers that many times over.
+SAFETY = 2
+
+
+def lower_margins(thetas: Sequence[Array], hidden: str, X: NDArray[Any], classes: Classes) -> Array:
+    """At most each true margin, and -inf where the forward pass overflows."""
+    rows = max(16, BLOCK_ENTRIES // max(max(theta.shape) for theta in thetas))
+    margins = np.empty(len(X))
+    with np.errstate(all="ignore"):
+        for start in range(0, len(X), rows):
+            block = slice(start, start + rows)
+            logits = _logits(thetas, hidden, X[block].astype(np.float64))
+            margins[block] = _margins(logits, classes[block])
+    return np.where(np.isfinite(margins), margins, -np.inf)
+
+
+def _logits(thetas: Sequence[Array], hidden: str, rows: Array) -> Tracked:
+    context = Context(FLOAT64, Allowance.STABLE)
+    units = context.exact(rows)
+    for k, theta in enumerate(thetas):
+        if k:
+            rho = load(activation_source(hidden, "hidden"), context).hidden
+            passed = certified(hidden).lipschitz.high * units.error
+            units = rho(context.exact(units.value)).spread(passed.shape).widened(passed)
+        weighted, _ = sum_of_products([(1, units, context.exact(theta[:, 1:].T))])
+        units = weighted + context.exact(theta[:, 0])
+    return units
+
+
+def _margins(logits: Tracked, classes: Classes) -> Array:
+    low = np.nextafter(logits.value - SAFETY * logits.error, -np.inf)
+    high = np.nextafter(logits.value + SAFETY * logits.error, np.inf)
+    if low.shape[1] == 1:
+        return np.where(classes == 1, low[:, 0], -high[:, 0])
+    own = np.arange(len(classes)), classes
+    high[own] = -np.inf
+    return np.asarray(np.nextafter(low[own] - high.max(axis=1), -np.inf))
+
+
+def error_rate(
+    thetas: Iterable[Any], hidden: str, X: Any, classes: Any, *, input_range: Any = None
+) -> float:
+    """The share of points that are not certainly classified correctly. A tie is an error."""
+    layers = as_thetas(thetas, hidden)
+    sample = as_sample(layers, X, classes, as_range(input_range))
+    return float(np.mean(lower_margins(layers, hidden, *sample) <= 0))
+
+
+class RampLoss:
+    """gamma -> the mean of clip(1 - margin / gamma, 0, 1), rounded up."""
+
+    def __init__(self, margins: Array) -> None:
+        self.n = len(margins)
+        self.positive = np.sort(margins[margins > 0])
+        with np.errstate(over="ignore"):
+            sums = np.cumsum(np.append(0.0, self.positive)) * (1 - rounding(self.n))
+        self._sums = np.where(np.isfinite(sums), sums, 0.0)
+
+    def __call__(self, gamma: float) -> float:
+        if gamma == np.inf:
+            return 1.0
+        inside = int(np.searchsorted(self.positive, gamma))
+        credit = len(self.positive) - inside + Fraction(self._sums[inside]) / Fraction(gamma)
+        return up(1 - credit / self.n)

@@ -1,0 +1,110 @@
+"""A certificate, and what it rests on."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from numeric.rademacher.inputs import Array
+from numeric.rademacher.outward import up
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The bound at one margin gamma: L_gamma, 2 Omega, and the price of confidence."""
+
+    gamma: float
+    margin_loss: float
+    complexity: float
+    confidence: float
+
+    @property
+    def total(self) -> float:
+        parts = self.margin_loss, self.complexity, self.confidence
+        return up(sum(map(Fraction, parts))) if max(parts) < float("inf") else float("inf")
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """With probability at least 1 - delta over the sample, the true error is at most `bound`.
+
+    norms: each q_k, after the `rewritings` and over the fixed features.
+    radii: those of the class that holds the network divided by gamma.
+    path_norm: stands in for the norms where the activation is positively homogeneous, else None.
+    lipschitz: the certified constant of the activation, after the rewritings.
+    mean_z: the bound on E Z / n, and `method` the upper bound that gave Omega.
+    proposition: the best bound from Proposition 6.1 and Massart's lemma, None without R-1 and R-2.
+    margins: at most the margin of each point. curve: the terms at each gamma that was tried.
+    """
+
+    terms: Terms
+    delta: float
+    n: int
+    classes: int
+    hidden: str
+    input_range: tuple[float, float] | None
+    norms: tuple[float, ...]
+    radii: tuple[float, ...]
+    path_norm: float | None
+    lipschitz: float
+    rewritings: tuple[str, ...]
+    mean_z: float
+    method: str
+    proposition: float | None
+    train_error: float
+    margins: Array = field(repr=False)
+    curve: tuple[Terms, ...] = field(repr=False)
+    test_error: float | None = None
+
+    @property
+    def bound(self) -> float:
+        return min(1.0, self.terms.total)
+
+    @property
+    def vacuous(self) -> bool:
+        return self.bound >= 1
+
+    @property
+    def gamma(self) -> float:
+        return self.terms.gamma
+
+    @property
+    def blame(self) -> str | None:
+        """What makes the bound vacuous, or no better than a guess. None if it is better."""
+        if self.bound < 1 - 1 / self.classes:
+            return None
+        terms = self.terms
+        if terms.margin_loss >= max(terms.complexity, terms.confidence) or self.train_error >= 0.5:
+            return (
+                f"The margin loss is to blame: {self.train_error:.1%} of the sample is "
+                f"misclassified, and the loss at gamma is {terms.margin_loss:.3g}."
+            )
+        if terms.confidence >= terms.complexity:
+            return f"The confidence term is to blame: n = {self.n:,} is too few points."
+        # The last layer's norm counts only in proportion to the margin.
+        *factors, last = self.norms
+        factors.append(last / self.gamma if self.gamma < float("inf") else last)
+        k = factors.index(max(factors))
+        name = f"q_{k}" + " / gamma" * (k == len(factors) - 1)
+        return (
+            f"The complexity term is to blame, and in it layer {k}, with {name} = "
+            f"{factors[k]:.3g}. It falls with smaller norms, and as 1 / sqrt(n)."
+        )
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        if self.input_range:
+            low, high = self.input_range
+            features = f"Every possible input lies in [{low:g}, {high:g}], as known in advance."
+        else:
+            features = "No range is declared, so Omega is measured on this sample."
+        return (
+            f"The {self.n:,} points are independent draws from the distribution of future data, "
+            "with no augmented or repeated copies.",
+            "No scaling, PCA or selection of the features was fitted on these points, unless it "
+            "is part of the network's weights.",
+            features,
+            "The task, delta and any activation given as an expression were fixed in advance. "
+            "Weights, widths, depth, gamma and a named activation may depend on the data.",
+            "The bound is on the network in exact arithmetic, with ties as errors. Rounding is "
+            "accounted for if elementary functions are within 4 ulp.",
+            "Seeded pseudo-random signs count as random. The proofs are model-written.",
+        )
