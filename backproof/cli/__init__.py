@@ -20,6 +20,7 @@ from backproof.cli import (
     generate,
     rademacher,
     replay,
+    train,
     vectors,
 )
 from backproof.cli.common import UNUSABLE, print_json, say
@@ -42,6 +43,7 @@ for command in (
     claims.claims,
     activation.activation,
     rademacher.rademacher,
+    train.train,
 ):
     app.command()(command)
 

@@ -1,0 +1,223 @@
+"""`backproof train`"""
+
+import math
+import os
+import re
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
+from backproof.text import wrapped
+from derivations.errors import InputError
+
+PLAIN_HIDDEN, PLAIN_LAYERS, PLAIN_LAM = "sigmoid", "32", 1.0
+CERTIFIABLE_HIDDEN, CERTIFIABLE_LAYERS = "hardtanh", "16"
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def _flag(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+Out = Annotated[Path, _flag("Where to write the model, an .npz file.", "MODEL")]
+Layers = Annotated[
+    str | None,
+    _flag(
+        f"Hidden widths, or 0 for none. Default {PLAIN_LAYERS}; certifiable {CERTIFIABLE_LAYERS}.",
+        "W1,W2,..",
+    ),
+]
+Hidden = Annotated[
+    str | None,
+    _flag(
+        f"A name, or an expression in t. Default {PLAIN_HIDDEN}; certifiable {CERTIFIABLE_HIDDEN}.",
+        "RHO",
+    ),
+]
+Lam = Annotated[float | None, _flag(f"Lambda of the L2 penalty. Default {PLAIN_LAM:g}.", "L")]
+Certifiable = Annotated[
+    bool, typer.Option("--certifiable", help="Minimise the bound that certify gives, not J.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the first weights and the minibatches.")]
+
+
+def train(
+    data: DataFile,
+    out: Out,
+    layers: Layers = None,
+    hidden: Hidden = None,
+    lam: Lam = None,
+    certifiable: Certifiable = False,
+    positive: Positive = None,
+    input_range: InputRange = None,
+    label: Label = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Fit a classifier, with an L2 penalty or for a small certificate."""
+    if certifiable and lam is not None:
+        raise InputError("--certifiable has no L2 penalty. Leave out --lam or --certifiable.")
+    if layers is None:
+        layers = CERTIFIABLE_LAYERS if certifiable else PLAIN_LAYERS
+    if hidden is None:
+        hidden = CERTIFIABLE_HIDDEN if certifiable else PLAIN_HIDDEN
+    widths, lam = _widths(layers), PLAIN_LAM if lam is None else lam
+    _check_writable(out, data)
+
+    import numpy as np
+
+    from backproof.readers.data import read_data
+    from backproof.readers.labels import class_names, encode
+    from backproof.readers.models import Model, write_model
+    from backproof.readers.models.model import as_range
+    from numeric.objective import Objective
+    from numeric.training.features import features, on_raw_inputs
+    from numeric.training.task import Task
+
+    Objective(hidden=hidden)
+    declared, sample = as_range(input_range), read_data(data, label)
+    declared = declared or sample.input_range
+    for note in sample.notes:
+        say(wrapped(note), error=True)
+    classes, names = encode(sample.y, positive)
+    H = features(sample.X, declared, np.float32 if certifiable else np.float64)
+    task = Task(H, classes, widths, hidden, bounded=declared is not None)
+
+    # The handler stays until the model is on disk.
+    with _catching_ctrl_c() as pressed:
+        with _watcher("estimated bound" if certifiable else "J", pressed) as watch:
+            if certifiable:
+                from numeric.training.certifiable import fit_certifiable
+
+                fit = fit_certifiable(task, seed=seed, watch=watch)
+            else:
+                from numeric.training.penalised import fit_penalised
+
+                fit = fit_penalised(task, lam, seed=seed, watch=watch)
+        chosen = None if positive is None else class_names(positive)
+        thetas = on_raw_inputs(fit.thetas, declared)
+        write_model(out, Model(thetas, hidden, names, chosen, declared, sample.features))
+
+    result = {
+        "model": str(out),
+        "sizes": [H.shape[1], *widths, task.outputs],
+        "hidden": hidden,
+        "n": len(H),
+        "classes": names,
+        "input_range": declared,
+        "seed": seed,
+        "certifiable": certifiable,
+        **({"estimated_bound": fit.value} if certifiable else {"lam": lam, "J": fit.value}),
+        "train_error": float(np.mean(task.margins(fit.thetas) <= 0)),
+        "steps": fit.steps,
+        "ending": fit.ending,
+    }
+    if json:
+        print_json(result)
+    else:
+        _show(result, guessing=1 - np.bincount(classes).max() / len(H))
+    if fit.ending == "stopped":
+        raise typer.Exit(INTERRUPTED)
+    finish([OK])
+
+
+def _widths(text: str) -> list[int]:
+    if text.strip() == "0":
+        return []
+    if not re.fullmatch(r" *[1-9][0-9]{0,8} *(, *[1-9][0-9]{0,8} *)*", text):
+        raise InputError(
+            f"--layers is {text!r}. Give the width of each hidden layer, as in --layers 32,16, "
+            "or 0 for no hidden layer."
+        )
+    return list(map(int, text.split(",")))
+
+
+def _check_writable(out: Path, data: Path) -> None:
+    try:
+        if out.is_dir():
+            raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'model.npz'}.")
+        if out.exists() and data.exists() and out.samefile(data):
+            raise InputError(f"--out {out} is the data file. Choose another path.")
+        if out.exists() and not os.access(out, os.W_OK):
+            raise InputError(f"Cannot write {out}: it is read-only. Choose another path.")
+        if out.is_file() or not out.exists():
+            # Missing folders are made on saving, so the nearest that exists must take a new entry.
+            folder = next(parent for parent in out.resolve().parents if parent.exists())
+            tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError) as error:  # the second is a loop of symbolic links
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot write {out}: {cause}. Choose another path.") from None
+
+
+@contextmanager
+def _catching_ctrl_c() -> Iterator[Callable[[], bool]]:
+    """The first Ctrl-C is only noted, so that it cannot land mid-step. A second acts as usual."""
+    presses: list[int] = []
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield lambda: False
+        return
+
+    def note(number: int, frame: object) -> None:
+        presses.append(number)
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield lambda: bool(presses)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+@contextmanager
+def _watcher(name: str, pressed: Callable[[], bool]) -> Iterator[Callable[[float, float], bool]]:
+    """A bar on a terminal; elsewhere a line on standard error for each tenth of the work."""
+    shown, logged = -1, not sys.stderr.isatty()
+    with progress(100, "preparing") as advance:
+
+        def watch(done: float, best: float) -> bool:
+            nonlocal shown
+            if (percent := math.floor(100 * done)) > shown:
+                advance(percent - max(shown, 0), f"{name} {best:.4g}")
+                if logged and percent // 10 > shown // 10:
+                    say(f"{percent:3}%  {name} {best:.4g}", error=True)
+                shown = percent
+            return pressed()
+
+        yield watch
+
+
+def _show(result: dict[str, Any], guessing: float) -> None:
+    shape = "-".join(map(str, result["sizes"]))
+    kind = result["hidden"] if len(result["sizes"]) > 2 else "linear"
+    say(wrapped(f"{shape} {kind} network, {len(result['classes'])} classes, n = {result['n']:,}"))
+    say(f"  training error   {result['train_error']:.2%}")
+    notes = []
+    if result["certifiable"]:
+        say(f"  estimated bound  {min(1, result['estimated_bound']):.3f} (not a certificate)")
+        if result["estimated_bound"] >= guessing and result["ending"] != "stopped":
+            notes.append(
+                f"No network was found whose bound beats always naming the commonest class "
+                f"({guessing:.1%} wrong), so this one may classify badly. More points, or two "
+                "classes (--positive), lower the bound; without --certifiable the fit is closer."
+            )
+        if result["input_range"] is None:
+            notes.append("If the inputs' range is known in advance, --input-range usually helps.")
+    else:
+        say(f"  J                {result['J']:.6g} at lambda = {result['lam']:g}")
+        if result["ending"] == "budget":
+            notes.append(f"J was still falling after {result['steps']} evaluations.")
+    if result["ending"] == "stopped":
+        notes.append(f"Interrupted after {result['steps']} steps; this is the best model so far.")
+    for note in notes:
+        say(wrapped(note))
+    say(f"Wrote {result['model']}", "green")
