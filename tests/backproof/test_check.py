@@ -117,7 +117,7 @@ def test_an_error_comes_with_its_smallest_input_and_no_soft_findings():
 @pytest.mark.parametrize(
     ("f", "reason"),
     [
-        (lambda *a: n.stable(*a)[0], "the pair"),
+        (lambda *a: None, "the pair"),
         (n.altered(n.stable, grad=np.ravel), "Wrong shape"),
         (lambda *a: n.stable(*a) if len(a[0]) == 1 else (n.stable(*a)[0], None), "some inputs"),
     ],
