@@ -127,7 +127,9 @@ def _find_native(search: Search, convention: Convention) -> Binding | None:
     if not names:
         return None
     function, sizes = working[names[0]]
-    if not search.code.named and (bound := bind_framework(function, search.precision, {})):
+    if not search.code.named and (
+        bound := bind_framework(function, search.precision, search.fields)
+    ):
         return bound
     binding = _native(name_of(function), function, search.precision)
     space, notes = find_space(binding.subject.evaluate, sizes, convention, Space(), shallow=True)
