@@ -1,4 +1,4 @@
-"""A network with one common fault. Find it with: backproof check examples/faulty.py:cost"""
+"""A network with one common fault. Find it with: backproof check examples/faulty.py"""
 
 import numpy as np
 
