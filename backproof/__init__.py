@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from backproof import theory
+    from backproof.certifying import certify
     from backproof.checking import check, compare
     from backproof.conventions.record import Convention
     from backproof.functions.checking import check_function
@@ -20,6 +21,7 @@ __all__ = [
     "Objective",
     "Report",
     "assert_correct",
+    "certify",
     "check",
     "check_function",
     "compare",
@@ -30,6 +32,7 @@ __all__ = [
 
 # Each name is loaded on first use, so that importing the package costs nothing.
 _HOMES = {
+    "backproof.certifying": ("certify",),
     "backproof.checking": ("check", "compare"),
     "backproof.functions.checking": ("check_function",),
     "backproof.conventions.record": ("Convention",),

@@ -13,6 +13,7 @@ if _shadowed := shadowing():
 
 from backproof.cli import (
     activation,
+    certify,
     check,
     check_function,
     claims,
@@ -43,6 +44,7 @@ for command in (
     claims.claims,
     activation.activation,
     rademacher.rademacher,
+    certify.certify,
     train.train,
 ):
     app.command()(command)

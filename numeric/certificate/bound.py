@@ -52,8 +52,8 @@ def certify(
     - ReLU: q_m is the path norm, and U = min(1.5^m z, z + sqrt(2 m ln(1.5) / n)) or a little less.
     - G is 1 for two classes, and sqrt(C) + sqrt(C (C - 1)) for C of them.
 
-    z depends on the inputs alone: at most sqrt(2 ln(2 d + 2) / n) with a range, and about 0.7 of
-    that for images. The confidence term is nearly constant, about sqrt(9 / n) with a range and
+    z depends on the inputs alone: at most sqrt(2 ln(2 d + 2) / n) with a range, and 0.00885 for
+    Fashion-MNIST. The confidence term is nearly constant, about sqrt(9.5 / n) with a range and
     twice that without.
     """
     layers, declared, chance = as_thetas(thetas, hidden), as_range(input_range), as_delta(delta)
@@ -71,7 +71,7 @@ def certify(
         radii = [grid.radius(j) for j in indices]
     else:
         top, indices, radii = network.path_norm, [], [1.0] * depth
-    ramp, budget = RampLoss(margins), chance / 2 * grid.share(depth, hidden, indices)
+    ramp, budget = RampLoss(margins), chance / 2 * grid.share(depth, network.hidden, indices)
 
     def terms(j: int, unit: float) -> Terms:
         """For the class of outer radius r_j. Every bound on Omega is proportional to it."""

@@ -1,8 +1,9 @@
 """A certificate, and what it rests on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
+from numeric.certificate.text import headline, paragraphs
 from numeric.rademacher.inputs import Array
 from numeric.rademacher.outward import up
 
@@ -50,9 +51,15 @@ class Certificate:
     method: str
     proposition: float | None
     train_error: float
-    margins: Array = field(repr=False)
-    curve: tuple[Terms, ...] = field(repr=False)
+    margins: Array
+    curve: tuple[Terms, ...]
     test_error: float | None = None
+
+    def __str__(self) -> str:
+        return "\n\n".join([headline(self), *paragraphs(self)])
+
+    def __repr__(self) -> str:  # for a notebook or the prompt
+        return str(self)
 
     @property
     def bound(self) -> float:
@@ -69,13 +76,14 @@ class Certificate:
     @property
     def blame(self) -> str | None:
         """What makes the bound vacuous, or no better than a guess. None if it is better."""
-        if self.bound < 1 - 1 / self.classes:
+        guess, terms = 1 - 1 / self.classes, self.terms
+        if self.bound < guess:
             return None
-        terms = self.terms
-        if terms.margin_loss >= max(terms.complexity, terms.confidence) or self.train_error >= 0.5:
+        # A large loss on a well-classified sample only means that the norms forced gamma up.
+        if self.train_error >= min(guess / 2, max(terms.complexity, terms.confidence)):
             return (
                 f"The margin loss is to blame: {self.train_error:.1%} of the sample is "
-                f"misclassified, and the loss at gamma is {terms.margin_loss:.3g}."
+                "misclassified, and no gamma brings the loss below that."
             )
         if terms.confidence >= terms.complexity:
             return f"The confidence term is to blame: n = {self.n:,} is too few points."
@@ -102,8 +110,9 @@ class Certificate:
             "No scaling, PCA or selection of the features was fitted on these points, unless it "
             "is part of the network's weights.",
             features,
-            "The task, delta and any activation given as an expression were fixed in advance. "
-            "Weights, widths, depth, gamma and a named activation may depend on the data.",
+            "The task, delta, the range or its absence, and any activation given as an expression "
+            "were fixed in advance. Weights, widths, depth, gamma and a named activation may "
+            "depend on the data.",
             "The bound is on the network in exact arithmetic, with ties as errors. Rounding is "
             "accounted for if elementary functions are within 4 ulp.",
             "Seeded pseudo-random signs count as random. The proofs are model-written.",

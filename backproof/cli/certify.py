@@ -1,0 +1,81 @@
+"""`backproof certify`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
+from backproof.text import wrapped
+
+ModelFile = Annotated[Path, typer.Argument(help="An .npz, .mat, safetensors or PyTorch file.")]
+Test = Annotated[
+    Path | None, typer.Option(metavar="DATA", help="Held-out data on which to measure the error.")
+]
+Delta = Annotated[float, typer.Option(help="The chance that the bound is wrong.")]
+Hidden = Annotated[
+    str | None, typer.Option(metavar="RHO", help="The activation, if the model does not say.")
+]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Draw the margins and the bound to a .png, .svg or .pdf."),
+]
+
+REPORTED = (
+    *("bound", "vacuous", "train_error", "test_error", "delta", "n", "classes", "hidden"),
+    *("input_range", "gamma", "norms", "radii", "path_norm", "lipschitz", "mean_z", "method"),
+    *("proposition", "blame", "rewritings", "assumptions"),
+)
+
+
+def certify(
+    model: ModelFile,
+    data: DataFile,
+    test: Test = None,
+    delta: Delta = 0.05,
+    hidden: Hidden = None,
+    label: Label = None,
+    positive: Positive = None,
+    input_range: InputRange = None,
+    plot: Plot = None,
+    json: Json = False,
+) -> None:
+    """Bound a network's true error, from the data that it was trained on."""
+    from backproof.plots import check_plot
+    from backproof.readers.data import read_data
+    from backproof.readers.models import read_model
+
+    if plot:
+        check_plot(plot)
+    network = read_model(model, hidden)
+    sample = read_data(data, label, features=network.features)
+    held_out = None
+    if test:
+        # A file of labels belongs to the first file alone.
+        column = None if label and Path(label).is_file() else label
+        other = read_data(test, column, features=sample.features)
+        held_out = other.X, other.y
+    for note in sample.notes:
+        say(wrapped(note), error=True)
+
+    from backproof.certifying import certify_model
+    from numeric.certificate.text import headline, paragraphs
+
+    declared = input_range or network.input_range or sample.input_range
+    with progress(1, "certifying") as advance:
+        result = certify_model(
+            network, sample.X, sample.y, delta, declared, positive, held_out, advance
+        )
+    if plot:
+        from backproof.plots.certificate import plot_certificate
+
+        plot_certificate(plot, result)
+    if json:
+        terms = {name: value for name, value in asdict(result.terms).items() if name != "gamma"}
+        print_json({name: getattr(result, name) for name in REPORTED} | {"terms": terms})
+    else:
+        say(headline(result), "yellow" if result.blame else "green")
+        say("\n" + "\n\n".join(paragraphs(result)))
+    finish([OK])

@@ -1,0 +1,66 @@
+"""The margins of a sample, and the bound against gamma."""
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from backproof.plots import figure
+from numeric.certificate import Certificate
+from numeric.certificate.text import headline
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DRAWN = 1e100  # matplotlib's ticks overflow near the end of the range of float64
+LINES = {
+    "total": ("bound", "k", "-"),
+    "margin_loss": ("margin loss", "C0", "--"),
+    "complexity": ("complexity", "C1", "-."),
+    "confidence": ("confidence", "C2", ":"),
+}
+
+
+def plot_certificate(path: str | os.PathLike[str], result: Certificate) -> None:
+    with figure(path, (9, 4)) as drawing:
+        left, right = drawing.subplots(1, 2)
+        _margins(left, result)
+        _bound(right, result)
+        for axes in (left, right):
+            if 1 / DRAWN < result.gamma < DRAWN:
+                axes.axvline(
+                    result.gamma, color="C3", lw=1, label=rf"$\gamma$ = {result.gamma:.3g}"
+                )
+            axes.legend(fontsize="small", framealpha=1)
+        drawing.suptitle(headline(result))
+
+
+def _margins(axes: "Axes", result: Certificate) -> None:
+    margins = result.margins[abs(result.margins) < DRAWN]
+    # Equal bins with an edge at 0, so that no bin mixes errors with correct points.
+    low, high = margins.min(initial=0), margins.max(initial=0)
+    width = max(high - low, 1 / DRAWN) / 60
+    edges = (width * np.arange(np.floor(low / width) - 1, np.ceil(high / width) + 2)).tolist()
+    axes.hist(margins[margins > 0], edges, color="C0", label="correct")
+    axes.hist(np.minimum(margins[margins <= 0], -width / 2), edges, color="0.3", label="wrong")
+    axes.set(xlabel="margin", ylabel="points")
+    if len(margins):
+        axes.set_yscale("log")  # the few small margins are what matters
+
+
+def _bound(axes: "Axes", result: Certificate) -> None:
+    curve = [terms for terms in result.curve if 1 / DRAWN < terms.gamma < DRAWN]
+    gammas = [terms.gamma for terms in curve]
+    for name, (label, colour, style) in LINES.items():
+        values = np.minimum([getattr(terms, name) for terms in curve], DRAWN)
+        axes.plot(gammas, values, color=colour, ls=style, label=label)
+    if result.test_error is not None:
+        axes.axhline(result.test_error, color="0.5", lw=1, label="test error")
+    axes.set_xlabel(r"$\gamma$")
+    if curve:
+        axes.set_xscale("log")
+    if curve and result.vacuous:
+        axes.set_yscale("log")
+        axes.axhline(1, color="0.85", lw=1, zorder=0)
+    else:
+        axes.set_ylim(0, min(1.05, max(4 * result.bound, 1.1 * (result.test_error or 0))))
