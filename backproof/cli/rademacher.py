@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.data_flags import DataFile, Label
 from backproof.text import wrapped
 from derivations.errors import InputError
 
-Data = Annotated[Path, typer.Argument(help="An .npz file with X, one row for each point.")]
 Radii = Annotated[
     str,
     typer.Option(metavar="R0,R1,..", help="Each layer's largest l1 norm of a row, bias included."),
@@ -37,12 +37,13 @@ COLUMN = 9
 
 
 def rademacher(
-    data: Data,
+    data: DataFile,
     radii: Radii,
     hidden: Hidden = "sigmoid",
     trials: Trials = 2000,
     delta: Delta = 0.01,
     seed: Seed = 0,
+    label: Label = None,
     plot: Plot = None,
     json: Json = False,
 ) -> None:
@@ -53,7 +54,10 @@ def rademacher(
     rs = _parsed(radii)
     if plot:
         check_plot(plot)
-    X = read_data(data).X
+    points = read_data(data, label)
+    X = points.X
+    for note in points.notes:
+        say(wrapped(note), error=True)
 
     from numeric.rademacher import lower_bounds, summarise, upper_bounds, why_not_proposition
     from numeric.rademacher.constants import certified

@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backproof.readers.limits import BLOCK, ZIP, FilePath, check_size, first_bytes
+from backproof.readers.limits import ZIP, FilePath, check_size, first_bytes
 from derivations.errors import InputError
 
 _MAT_COMPRESSED = 15
+_MAT_BLOCK = 2**11  # unpacks to about 2 MiB at most
 _OTHER_MAT = (b"MATLAB 7.3", b"# Created by Octave", b"# name: ", b"Octave-1-", b"\x89HDF")
 
 
@@ -108,7 +109,7 @@ def _measure_mat(path: FilePath, start: bytes) -> None:
                 raise EOFError
             unpacker = zlib.decompressobj()
             while kind == _MAT_COMPRESSED and file.tell() < end:
-                total += len(unpacker.decompress(file.read(min(BLOCK >> 6, end - file.tell()))))
+                total += len(unpacker.decompress(file.read(min(_MAT_BLOCK, end - file.tell()))))
                 check_size(path, total)
             file.seek(end)
 

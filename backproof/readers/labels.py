@@ -18,6 +18,7 @@ MAX_CLASSES = 10_000
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "null", "?", "inf", "-inf"})
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?|\.[0-9])[0-9]{0,40}([eE][+-]?[0-9]{1,2})?")
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|</?[a-z]+>|\*\*|[\s'\"\u200b\ufeff]|\.$")
 _TRUTH = {"false": "0", "true": "1"}
 
 
@@ -25,7 +26,8 @@ def class_name(label: Any) -> str:
     """One spelling for each label: 1, 1.0, "+1" and True are all "1"."""
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
     text = unicodedata.normalize("NFC", text).strip()
-    if not _NUMBER.fullmatch(number := text.replace("\N{MINUS SIGN}", "-")):
+    number = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    if not _NUMBER.fullmatch(number):
         return _TRUTH.get(text.lower(), text)
     value = Decimal(number)
     return str(int(value)) if value == int(value) else f"{value:f}".rstrip("0")
@@ -122,12 +124,17 @@ def _distinct(y: Any) -> tuple[list[str], NDArray[np.intp]]:
     for k, name in enumerate(names):
         if name.lower() in MISSING:
             fault = "is missing. Drop that row or fill it in"
-        elif (other := spellings.setdefault(name.casefold(), name)) != name:
-            fault = f"differs from {other!r} only in case. Spell each class one way"
+        elif (other := spellings.setdefault(_gist(name), name)) != name:
+            fault = f"looks like another spelling of {other!r}. Spell each class one way"
         else:
             continue
         raise InputError(f"The label {name!r} of point {(index == k).argmax() + 1} {fault}.")
     return names, index
+
+
+def _gist(name: str) -> str:
+    """What is left without case, spaces, quotes, markup and a final full stop."""
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _sorted(names: Iterable[str]) -> tuple[str, ...]:
@@ -140,11 +147,11 @@ def _sorted(names: Iterable[str]) -> tuple[str, ...]:
 def _check_positive(chosen: tuple[str, ...], names: list[str], required: bool) -> None:
     if not chosen or "" in chosen:
         raise InputError("--positive needs labels between commas, as in --positive 5,7,9.")
-    folded = {name.casefold() for name in names}
+    folded = set(map(_gist, names))
     kinds = {bool(_NUMBER.fullmatch(name)) for name in names}
     for name in chosen:
         # A later file may lack the label, but not spell it or its fellows in another way.
-        respelt = name.casefold() in folded or bool(_NUMBER.fullmatch(name)) not in kinds
+        respelt = _gist(name) in folded or bool(_NUMBER.fullmatch(name)) not in kinds
         if name not in names and (required or respelt):
             raise InputError(
                 f"No point has the positive label {name!r}. The labels are "

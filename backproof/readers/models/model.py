@@ -99,7 +99,7 @@ def as_range(ends: Any) -> tuple[float, float] | None:
 
 def activation(stated: str | None, hidden: str | None, layers: int, source: object) -> str:
     """The activation that the model states, or else the one that the user gave."""
-    if layers == 1:
+    if layers <= 1:
         return stated or hidden or "identity"
     if stated and hidden and "".join(stated.split()) != "".join(hidden.split()):
         raise InputError(f"The activation of {source} is {stated}, not {hidden}. Omit --hidden.")
