@@ -160,3 +160,7 @@ def test_any_text_gives_a_table_or_a_message(read, text, label):
         assert "data.csv" in str(error)
     else:
         assert 0 < len(data.X) <= text.count("\n") + 1
+
+
+def test_whole_numbers_beyond_int64_keep_their_size(read):
+    assert read(f"a,y\n{10**23},1\n-3,0\n").X.tolist() == [[1e23], [-3]]

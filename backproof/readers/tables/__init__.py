@@ -87,6 +87,9 @@ def _features(row: Row, layout: Layout) -> Row:
     for k in layout.blank:
         if k < len(cells) and cells[k].strip():
             raise RowError(line, f"{layout.title(k)} is empty above this row. Fill or drop it.")
+    first, last = layout.features[0], layout.features[-1]
+    if last - first + 1 == len(layout.features):
+        return line, cells[first : last + 1]
     return line, [cells[k] for k in layout.features]
 
 

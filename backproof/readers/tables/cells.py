@@ -12,7 +12,7 @@ Row = tuple[int, list[str]]  # the line number and the cells
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?|[.,][0-9])[0-9]*+([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_PLAIN = b"0123456789+-.,eE \n"
+_PLAIN = b"0123456789+-.,eE \t\n"
 _SPELLINGS = {"true": "1", "false": "0"}
 # With these separators, the mark in 1.234 or 1,234 is a decimal one beyond reasonable doubt.
 _USUAL = {",": ".", " ": ".", "|": ".", ";": ","}
@@ -92,15 +92,19 @@ class Numbers:
 
     def _at_once(self, rows: list[Row]) -> NDArray[Any] | None:
         """None if the rows hold anything new or doubtful, which is then read cell by cell."""
-        text = "\n".join(" ".join(cells) for _, cells in rows).encode()
-        marks = {mark for mark in ".," if mark.encode() in text}
-        if text.translate(None, _PLAIN) or marks - {self.mark if self.certain else ""}:
+        text = "\n".join("\t".join(cells) for _, cells in rows)
+        marks = {mark for mark in ".," if mark in text}
+        known = {self.mark} if self.certain else set()
+        if text.encode().translate(None, _PLAIN) or marks - known or not text.strip():
             return None
-        table = [
-            [c.replace(",", ".") for c in cells] if "," in marks else cells for _, cells in rows
-        ]
-        try:
-            values = np.array(table, np.float64)
+        lines = text.replace(",", ".").split("\n")
+        real = marks or "e" in text.lower()
+        try:  # whole numbers parse several times faster as such
+            values = np.loadtxt(lines, float if real else np.int64, delimiter="\t", ndmin=2)
         except ValueError:
             return None
-        return values if np.isfinite(values).all() else None
+        if not real and (values.min() < -(2**62) or values.max() > 2**62):
+            return None  # before NumPy 2.3 an overflow saturates, and does not raise
+        # A cell may itself have held a tab or a line break.
+        whole = len(lines) == len(rows) and values.shape == (len(rows), len(rows[0][1]))
+        return values if whole and np.isfinite(values).all() else None
