@@ -3,7 +3,8 @@
 
 The samples are cut into parts, each with a gradient of its own, and a part into blocks that
 fit the cache. A block is stored as units x samples, with its last sample repeated to fill a
-panel; the repeats get a delta of zero.
+panel; the repeats get a delta of zero. Wide inputs are not transposed but read in place, and an
+entry of theirs that is not finite then shows in the first layer's gradient.
 """
 
 LAYOUT = types.Array(INT, 1, "C", readonly=True)
@@ -13,8 +14,8 @@ WEIGHTS = types.Array(REAL, 1, "C", readonly=True)
 DATA = types.Array(REAL, 2, "C", readonly=True)
 
 # The fields of a layout; the widths of the layers come last.
-FIELDS = ("activate", "pull_back", "head", "penalise", "block", "parts", "penalize_bias")
-ACTIVATE_AT, PULL_BACK_AT, HEAD_AT, PENALISE_AT, BLOCK, PARTS, PENALIZE_BIAS = range(7)
+FIELDS = ("activate", "pull_back", "head", "penalise", "block", "parts", "penalize_bias", "in_place")
+ACTIVATE_AT, PULL_BACK_AT, HEAD_AT, PENALISE_AT, BLOCK, PARTS, PENALIZE_BIAS, IN_PLACE = range(8)
 WIDTHS = len(FIELDS)
 
 LINE = 64
@@ -129,7 +130,11 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
             ones = matrix(unit_row, 1, n, n)
             values = at(labels, outputs * n)
             x, y = at(start_of(X), first * features), at(start_of(Y), first * outputs)
-            inside &= load_block(values, x, count, n, features, -LARGEST, LARGEST)
+            inputs = matrix(values, features, n, n)
+            if plan[IN_PLACE]:
+                inputs = transposed(matrix(x, count, features, features))
+            else:
+                inside &= load_block(values, x, count, n, features, -LARGEST, LARGEST)
             inside &= load_block(
                 labels, y, count, n, outputs, real(lowest_label), real(highest_label)
             )
@@ -147,10 +152,13 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
                 fan_in, units = plan[WIDTHS + layer], plan[WIDTHS + layer + 1]
                 theta, step = at(start_of(weights), offset), fan_in + 1
                 W, b = matrix(at(theta, 1), units, fan_in, step), matrix(theta, units, 1, step)
-                A = matrix(values, fan_in, n, n)
+                A = matrix(values, fan_in, n, n) if layer else inputs
                 logits = at(values, fan_in * n)
                 values = at(logits, units * n)
                 layer_logits(matrix(logits, units, n, n), W, b, A, ones)
+                for j in range(A[2], n):
+                    for k in range(units):
+                        logits[k * n + j] = logits[k * n + count - 1]
                 if layer < layers - 1:
                     activate(plan[ACTIVATE_AT], (logits, values, units * n))
                 offset += units * step
@@ -172,7 +180,7 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
                 W, b = matrix(at(theta, 1), units, fan_in, step), matrix(theta, units, 1, step)
                 D = matrix(values, units, n, n)
                 values = at(values, -(units + fan_in) * n)
-                A = matrix(values, fan_in, n, n)
+                A = matrix(values, fan_in, n, n) if layer else inputs
                 layer_weights(matrix(at(grad, 1), units, fan_in, step), W, b, A, D, ones)
                 layer_biases(matrix(grad, units, 1, step), W, b, A, D, ones)
                 if layer > 0:

@@ -3,7 +3,7 @@
 
 MATRIX = types.Tuple((POINTER, INT, INT, INT, INT))
 # A large product goes by bands of tiles and slices of its depth, whose operands stay in cache.
-BAND_TILES, SLICE_DEPTH = 9, 256
+BAND_TILES, DOT_BAND_TILES, SLICE_DEPTH = 9, 16, 256
 
 
 @intrinsic
@@ -30,10 +30,10 @@ def transposed(typing, operand):
     **OPTIONS,
 )
 def multiply(out, scale, left, right, add):
-    """Store scale * left @ right in `out`, or add it."""
-    c, rows, columns, c_row, _ = out
-    a, _, depth, a_row, a_column = left
-    b, _, _, b_row, b_column = right
+    """Store scale * left @ right in `out`, or add it. Spare columns of either are left alone."""
+    c, rows, _, c_row, _ = out
+    a, _, _, a_row, a_column = left
+    b, depth, columns, b_row, b_column = right
     if b_column == 1 and columns % PANEL == 0:
         # Tiles of nearly equal height: a last tile of one row would wait on its own sums.
         tiles = (rows + PANEL_ROWS - 1) // PANEL_ROWS
@@ -53,11 +53,14 @@ def multiply(out, scale, left, right, add):
                             at(b, k * b_row + j), b_row,
                             least + (tile < taller), length, adding,
                         )  # fmt: skip
-    elif add and a_column == 1 and b_row == 1 and depth % LANES == 0:
+    elif a_column == 1 and b_row == 1 and depth % LANES == 0:
+        for i in range(0 if add else rows):
+            for j in range(columns):
+                c[i * c_row + j] = real(0)
         tiles = (rows + DOT_ROWS - 1) // DOT_ROWS
         least, taller = rows // tiles, rows % tiles
-        for first in range(0, tiles, BAND_TILES):
-            last = first + BAND_TILES if first + BAND_TILES < tiles else tiles
+        for first in range(0, tiles, DOT_BAND_TILES):
+            last = first + DOT_BAND_TILES if first + DOT_BAND_TILES < tiles else tiles
             j = 0
             while j < columns:
                 width = DOT_COLUMNS if j + DOT_COLUMNS <= columns else 1

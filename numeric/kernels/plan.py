@@ -22,6 +22,7 @@ Array = NDArray[Any]
 # A block's matrices should stay in the second-level cache, but short rows waste the tiles.
 _BLOCK_BYTES = 256 * 1024
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 256
+_IN_PLACE_BLOCK = 128
 # A part must outweigh waking a thread (in multiply-adds) and adding its gradient (in samples).
 _LEAST_PART_WORK, _LEAST_PART_SAMPLES = 250_000, 128
 _WORK_PER_UNIT = 16
@@ -52,7 +53,9 @@ class Plan:
             self._layers.append((slice(start, self._size), (units, fan_in + 1)))
 
         self._parts = _part_count(self._size + _WORK_PER_UNIT * sum(widths[1:]), m)
-        block = _block_length(-(-m // self._parts), _longest_block(widths, bits), network.PANEL)
+        in_place = _reads_in_place(widths, network.PANEL)
+        longest = _IN_PLACE_BLOCK if in_place else _longest_block(widths, bits)
+        block = _block_length(-(-m // self._parts), longest, network.PANEL)
         self._scratch_size = network.scratch_size(widths, block)
         fields = {
             "activate": loops.activate.address,
@@ -62,6 +65,7 @@ class Plan:
             "block": block,
             "parts": self._parts,
             "penalize_bias": objective.penalize_bias,
+            "in_place": in_place,
         }
         self._layout = np.array([*(fields[name] for name in network.FIELDS), *widths], np.int64)
 
@@ -103,6 +107,15 @@ def _part_count(work_per_sample: int, m: int) -> int:
     """A power of two, so that the usual numbers of cores share the parts evenly."""
     most = min(m * work_per_sample // _LEAST_PART_WORK, m // _LEAST_PART_SAMPLES)
     return 1 << (max(1, min(most, threads.MOST_THREADS)).bit_length() - 1)
+
+
+def _reads_in_place(widths: Sequence[int], panel: int) -> bool:
+    """Whether the inputs are too wide, and feed too few units, to repay being transposed.
+
+    A row must be whole panels, and not a multiple of four, which would crowd a few cache sets.
+    """
+    features, units = widths[:2]
+    return features >= 128 and units <= 64 and features % panel == 0 and features % (4 * panel) > 0
 
 
 def _longest_block(widths: Sequence[int], bits: int) -> int:

@@ -52,6 +52,8 @@ def test_known_values(lam):
         ((33, 17, 5), 2999),  # several parts, of several blocks
         ((530, 100, 297, 3), 300),  # several bands and slices
         ((700, 1), 2),
+        *(((144, 7, 3), m) for m in (1, 13, 16, 1301)),  # inputs read in place
+        ((400, 2), 130),
     ],
 )
 def test_any_shape(widths, m, dtype, rtol):
@@ -60,6 +62,16 @@ def test_any_shape(widths, m, dtype, rtol):
     assert type(result[0]) is float
     assert {grad.dtype for grad in result[1]} == {np.dtype(dtype)}
     assert_follows(result, thetas, X, Y, 0.7, rtol=rtol)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("hidden", ["sigmoid", "relu"])
+def test_inputs_read_in_place_are_still_checked(hidden, bad):
+    thetas, X, Y = random_problem((144, 3, 2), 21)
+    thetas[0][:, -1] = 1  # every unit saturates or dies, and its delta is 0
+    X[20, -1] = bad
+    with pytest.raises(InputError, match=r"X\[20, 143\]"):
+        loss_and_grad(thetas, X, Y, 0, Objective(hidden))
 
 
 def test_softmax():
