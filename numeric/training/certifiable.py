@@ -33,9 +33,9 @@ class _Stage:
 
 
 _SCOUTING = _Stage(256, epochs=6, least_steps=500, rate=0.1, balanced=0.25, first_sharpness=0)
-_REFINING = _Stage(1024, epochs=60, least_steps=1000, rate=0.03, balanced=0, first_sharpness=0.5)
+_REFINING = _Stage(1024, epochs=50, least_steps=1000, rate=0.03, balanced=0, first_sharpness=0.5)
 # The first and the last radius to set out from, for features of size 1.
-_STARTS = ((1, 2), (1, 8), (3, 2), (6, 1.5), (12, 2))
+_STARTS = ((1, 6), (3, 3), (4, 6), (10, 3))
 _RADIUS_RATE = 0.01
 # Later layers wait for the first to find its features; else their weight all goes to the bias.
 _LATER_LAYERS_RATE = 0.2

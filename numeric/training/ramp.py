@@ -11,11 +11,13 @@ from numeric.kernels import loss_and_grad
 from numeric.objective import Objective
 from numeric.training.task import Array, Task
 
-# The ramp is (1 + |1 - m| - |m|) / 2. With y = +-s, each |x| becomes sqrt(x^2 + 1/s^2).
-_BINARY = "1/2 + (sqrt((abs(y) - y*h)**2 + 1) - sqrt((y*h)**2 + 1)) / (2*abs(y))"
-# For logits s f and y = exp(s) - 1 at the true class, this is softplus(s - s m) - softplus(-s m),
-# where the margin m takes a soft maximum of the other outputs.
-_MULTICLASS = "log(1 + y*(1 - h))"
+# The ramp is (1 + |1 - m| - |m|) / 2. With y = +-s, each |x| becomes sqrt(x^2 + 1/s^2), and
+# the corner at 0 moves to -100/s^3. A blunt ramp is thus a hinge, which gives up on no cluster.
+_BINARY = "1/2 + (sqrt((abs(y) - y*h)**2 + 1) - sqrt((y*h + 100/y**2)**2 + 1)) / (2*abs(y))"
+# The logits are s f, and y is exp(s) - 1 at the true class and 0 elsewhere. With a soft maximum in
+# the margin m, the first term is softplus(s - s m) - softplus(-s m). The second moves the corner
+# at 0 to the left while s is small.
+_MULTICLASS = "log(1 + y*(1 - h)) - log(1 - (1 - h)*3000*y/(1 + 3000*y + y**3))"
 # 1 - h carries float32's rounding error times exp(s), which limits the sharpness of the second.
 _BLUNTEST, _SHARPEST_BINARY, _SHARPEST_MULTICLASS = 2.0, 100.0, 12.0
 

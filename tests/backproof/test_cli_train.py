@@ -1,0 +1,122 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import backproof as bp
+from backproof.cli import app
+from backproof.readers.models import read_model
+from derivations.errors import InputError
+
+
+def sample(n=300, d=3):
+    X = np.random.default_rng(0).integers(0, 10, (n, d))
+    return X, np.where(X[:, 0] > 4, "high", np.where(X[:, 1] > 4, "left", "right"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    def command(*flags, data=None, out=tmp_path / "model.npz"):
+        X, y = data or sample()
+        np.savez(tmp_path / "data.npz", X=X, y=y)
+        arguments = ["train", str(tmp_path / "data.npz"), "--out", str(out), *flags]
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0
+        return json.loads(result.stdout) if "--json" in flags else result.stdout
+
+    return command
+
+
+def test_the_model_takes_raw_inputs_and_names_its_classes(run, tmp_path):
+    document = run("--layers", "4", "--hidden", "tanh", "--input-range", "0", "9", "--json")
+    model, (X, y) = read_model(tmp_path / "model.npz"), sample()
+    first, last = model.thetas
+    z = np.tanh(X @ first[:, 1:].T + first[:, 0]) @ last[:, 1:].T + last[:, 0]
+    assert (np.array(model.classes)[z.argmax(axis=1)] == y).all()
+    assert (model.hidden, model.input_range) == ("tanh", (0, 9))
+    assert (document["sizes"], document["train_error"], document["lam"]) == ([3, 4, 3], 0, 1)
+
+
+def test_a_certifiable_model_beats_a_plain_one(run, tmp_path):
+    X, y = data = sample(5000)
+    bounds = []
+    for flags in (["--certifiable"], ["--hidden", "tanh", "--layers", "4"]):
+        run("--positive", "high", "--input-range", "0", "9", *flags, data=data)
+        bounds.append(bp.certify(tmp_path / "model.npz", X, y).bound)
+    assert bounds[0] < min(0.45, bounds[1])
+
+
+@pytest.mark.parametrize("flags", [["--certifiable"], ["--hidden", "tanh"]])
+def test_the_seed_decides_the_model(run, tmp_path, flags):
+    def weights(seed):
+        run("--layers", "2", "--positive", "high", "--seed", seed, *flags)
+        return np.concatenate(read_model(tmp_path / "model.npz").thetas, axis=None).tolist()
+
+    assert weights("1") == weights("1") != weights("2")
+
+
+def test_a_bound_that_guessing_beats_is_pointed_out(run):
+    assert "commonest class" in " ".join(run("--certifiable", data=sample(30)).split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--layers", "4,0"], "--layers is '4,0'"),
+        (["--layers", "9999,9999"], "the limit is"),
+        (["--lam", "1", "--certifiable"], "no L2 penalty"),
+        (["--hidden", "tahn"], "tanh"),
+        (["--input-range", "0", "8"], r"is 9.0, outside \[0, 8\]"),
+        (["--input-range", "9", "0"], "LO < HI"),
+        (["--positive", "low"], "positive label 'low'"),
+    ],
+)
+def test_bad_flags_are_refused(run, tmp_path, flags, message):
+    with pytest.raises(InputError, match=message):
+        run(*flags)
+    assert not (tmp_path / "model.npz").exists()
+
+
+def test_one_class_is_refused(run):
+    with pytest.raises(InputError, match="two or more classes"):
+        run(data=(np.eye(3), np.ones(3)))
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [(".", "is a folder"), ("data.npz", "is the data file"), ("data.npz/m.npz", "Cannot write")],
+)
+def test_an_unwritable_model_is_refused_before_the_data_are_read(run, tmp_path, out, message):
+    with pytest.raises(InputError, match=message):
+        run(data=(np.full((2, 2), np.nan), np.arange(2)), out=tmp_path / out)
+
+
+@pytest.mark.parametrize("flags", [["--certifiable"], ["--hidden", "tanh", "--lam", "0.001"]])
+def test_ctrl_c_saves_the_best_model_so_far(tmp_path, flags):
+    X, y = sample(20_000, 20)
+    y[::10] = "left"  # noise, so that L-BFGS does not finish early
+    np.savez(tmp_path / "data.npz", X=X, y=y)
+    command = [sys.executable, "-m", "backproof", "train", tmp_path / "data.npz", "--json"]
+    command += ["--out", tmp_path / "model.npz", "--positive", "high", "--input-range", "0", "9"]
+    with subprocess.Popen(
+        [*command, *flags],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell makes its background jobs ignore the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as child:
+        first, second = (float(child.stderr.readline().split()[-1]) for _ in range(2))
+        child.send_signal(signal.SIGINT)
+        out, errors = child.communicate(timeout=60)
+    document = json.loads(out)
+    assert (child.returncode, document["ending"]) == (130, "stopped")
+    assert "Traceback" not in errors
+    assert document.get("J", document.get("estimated_bound")) <= second * 1.001 < first
+    saved = bp.certify(tmp_path / "model.npz", X, y)
+    assert saved.train_error == pytest.approx(document["train_error"], abs=1e-3)
+    assert saved.train_error < 0.2
