@@ -14,6 +14,7 @@ from numeric.certificate.inputs import as_range, as_sample, as_thetas, class_cou
 from numeric.certificate.margins import RampLoss, lower_margins
 from numeric.certificate.record import Certificate, Terms
 from numeric.certificate.rewriting import rewrite
+from numeric.certificate.unsymmetrised import ODD_AND_NONDECREASING, expected_gap
 from numeric.enclosure.intervals import ball_interval
 from numeric.rademacher.constants import certified
 from numeric.rademacher.inputs import Number, Progress, as_delta, unwatched
@@ -52,6 +53,10 @@ def certify(
     - ReLU: q_m is the path norm, and U = min(1.5^m z, z + sqrt(2 m ln(1.5) / n)) or a little less.
     - G is 1 for two classes, and sqrt(C) + sqrt(C (C - 1)) for C of them.
 
+    With a range, two classes, and tanh, hardtanh, softsign, sigmoid or no hidden layer, the factor
+    2 goes (C4): the term is (q_m / gamma) U with c = 1 / sqrt(n), and with a slightly larger z,
+    `describe(...).start` / n. The lesser of the two forms is used.
+
     z depends on the inputs alone: at most sqrt(2 ln(2 d + 2) / n) with a range, and 0.00885 for
     Fashion-MNIST. The confidence term is nearly constant, about sqrt(9.5 / n) with a range and
     twice that without.
@@ -81,6 +86,8 @@ def certify(
         return Terms(gamma, ramp(gamma), _times(2, features.spread, r, unit), confidence)
 
     bounds = _unit_bounds(features.sampled, radii, network.hidden)
+    if features.start and network.hidden in ODD_AND_NONDECREASING and math.inf not in radii:
+        bounds["C4"] = expected_gap(features.start, [*radii, 1], network.hidden, n) / 2
     method = min(bounds, key=bounds.__getitem__)
     tried, typical = _worth_trying(ramp, top, bounds[method])
     curve = {j: terms(j, bounds[method]) for j in tried}

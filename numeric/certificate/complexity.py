@@ -14,6 +14,7 @@ from flint import arb, ctx
 from numpy.typing import NDArray
 
 from numeric.certificate.inputs import Classes, Range
+from numeric.certificate.unsymmetrised import exchange_cost
 from numeric.enclosure.intervals import ball_interval
 from numeric.rademacher.inputs import Array, Number, Progress, unwatched
 from numeric.rademacher.outward import PRECISION, ball, gamma, up
@@ -28,11 +29,15 @@ HELD_ENTRIES = 2**24
 
 @dataclass(frozen=True)
 class Features:
-    """Omega is `spread` times any bound on R_k from `sampled`, or from `certain`."""
+    """Omega is `spread` times any bound on R_k from `sampled`, or from `certain`.
+
+    `start` is what C4 needs of the features, where it applies.
+    """
 
     sampled: Summary
     certain: Summary
     spread: float
+    start: float | None
 
 
 def describe(
@@ -64,12 +69,14 @@ def describe(
         else sampling_slack(certain.v, TRIALS, delta)
         for rate in rates
     ]
-    least = min(
+    means = [
         Fraction(total) / TRIALS + copies * Fraction(slack) + 4 * Fraction(rounding)
         for total, slack in zip(totals.tolist(), slacks, strict=True)
-    )
-    mean_z = min(certain.mean_z, max(1.0, up(least / Fraction(factor))))
-    return Features(replace(certain, mean_z=mean_z, delta=up(delta)), certain, factor)
+    ]
+    mean_z, start = min(certain.mean_z, max(1.0, up(min(means) / Fraction(factor)))), None
+    if binary and input_range:
+        start = up(min(m + exchange_cost(n, rate) for m, rate in zip(means, rates, strict=True)))
+    return Features(replace(certain, mean_z=mean_z, delta=up(delta)), certain, factor, start)
 
 
 def _certain(X: NDArray[Any], binary: bool, input_range: Range | None) -> Summary:

@@ -50,7 +50,7 @@ def _terms(result: "Certificate") -> str:
         (
             "+ complexity",
             above(terms.complexity),
-            f"2 Omega by {result.method}, with E Z / n <= {above(result.mean_z)}",
+            f"by {result.method}, with E Z / n <= {above(result.mean_z)}",
         ),
         ("+ confidence", above(terms.confidence), f"n = {result.n:,}, delta = {result.delta:g}"),
         ("= total", above(terms.total), ""),

@@ -7,12 +7,16 @@ from itertools import pairwise, product
 import mpmath
 import numpy as np
 import pytest
+import sympy as sp
 
+from derivations.activations import ACTIVATIONS
 from derivations.errors import InputError
+from derivations.symbols import t
 from numeric.certificate import certify, error_rate, grid
 from numeric.certificate.complexity import describe
 from numeric.certificate.margins import RampLoss, lower_margins
 from numeric.certificate.rewriting import rewrite
+from numeric.certificate.unsymmetrised import ODD_AND_NONDECREASING
 
 exact = np.frompyfunc(Fraction, 1, 1)
 RHO = {
@@ -128,6 +132,10 @@ def test_the_terms_are_those_of_the_theorem(ends):
     assert 1 <= r_1 * result.gamma < 1 + 1e-12
     ramp = max(0, 1 - math.tanh(1.5) / result.gamma)
     omega = r_1 * (r_0 * result.mean_z + (1 - math.tanh(r_0)) * math.sqrt(2 / math.pi / n))
+    if ends:
+        start = describe(*signs(n), 2, ends, Fraction(1, 20)).start
+        assert n * result.mean_z < start < 1.3 * n * result.mean_z
+        omega = r_1 * (r_0 * start + (1 - math.tanh(r_0)) * n**0.5) / (n - n**0.5 / 2) / 2
     js = [round(math.log(r, 1.02)) for r in result.radii]
     level = 0.1 / 2 / 6 / 4 * math.prod(25 / (abs(j) + 50) / (abs(j) + 51) for j in js)
     confidence = (1 if ends else 2) * math.sqrt(-math.log(level) / (2 * n))
@@ -136,6 +144,22 @@ def test_the_terms_are_those_of_the_theorem(ends):
     assert result.terms.confidence == pytest.approx(confidence)
     assert result.bound == pytest.approx(ramp + 2 * omega + confidence, rel=1e-4)
     assert result.bound == min(terms.total for terms in result.curve) < result.proposition
+
+
+@pytest.mark.parametrize("hidden", ACTIVATIONS)
+def test_the_factor_two_goes_only_for_odd_nondecreasing_activations(hidden):
+    rho = sp.lambdify(t, ACTIVATIONS[hidden], "mpmath")
+    values = np.array([float(rho(k / 4)) for k in range(-40, 41)])
+    fit = np.allclose(values, -values[::-1]) and (np.diff(values) >= 0).all()
+    assert (hidden in ODD_AND_NONDECREASING) == fit
+
+
+def test_the_factor_two_stays_outside_the_hypotheses_of_c4():
+    X, y = signs(3000)
+    assert certify(FIRST, "hardtanh", X, y, input_range=(-1, 1)).method == "C4"
+    assert certify(FIRST, "sin", X, y, input_range=(-1, 1)).method != "C4"
+    assert certify(FIRST, "hardtanh", X, y).method != "C4"
+    assert certify([np.eye(3, 4)], "tanh", X, y, input_range=(-1, 1)).method != "C4"
 
 
 def test_a_steep_activation_pays_its_constant():

@@ -130,3 +130,14 @@ def test_a_real_signal_is_covered_by_a_useful_bound(learn, input_range):
 def test_the_margin_loss_alone_would_not_cover():
     runs = list(certificates(coin_flips(500, 40), 4000, luckiest_feature, None, (-1, 1)))
     assert all(result.terms.margin_loss < error <= result.bound for result, error in runs)
+
+
+def test_the_complexity_term_is_above_the_mean_gap_of_its_class_and_within_a_small_factor():
+    """On coin flips each signed feature has a true ramp loss of exactly 1/2."""
+    world, rng = coin_flips(500, 200), np.random.default_rng(0)
+    samples = [world.draw(rng, 4000) for _ in range(30)]
+    gap = np.mean([abs((2 * y - 1) @ with_ones(X)).max() / 2 / len(X) for X, y in samples])
+    X, y = samples[0]
+    result = certify(luckiest_feature(X, y, None), "tanh", X, y, input_range=(-1, 1))
+    # The ramp is flat on half of these margins' span, which costs a factor 2 of the slope.
+    assert 2 * gap < result.terms.complexity / result.radii[0] < 3 * gap
