@@ -62,7 +62,7 @@ def run(
     from proofs_check.conformance.examine import examine
 
     objective, notes = objectives.choose(binding, fields or {})
-    outcome = examine(binding.subject, objective, seed, binding.layer_name)
+    outcome = examine(binding.subject, objective, seed, binding.layer_name, binding.reset)
     if outcome.verdict in ("fail", "error"):
         notes += objectives.other_readings(binding, objective)
     outcome = replace(outcome, notes=(*notes, *outcome.notes))

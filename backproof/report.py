@@ -10,7 +10,7 @@ import numpy as np
 
 from backproof.adapters.binding import Binding
 from backproof.text import printable, wrapped
-from numeric.case import Array
+from numeric.case import Array, Case
 from proofs_check.conformance.records import Counterexample, Outcome
 from proofs_check.conformance.subject import CandidateError
 
@@ -66,7 +66,17 @@ class Report(Outcome):
         return f"<Report {self.verdict}: {[finding.code for finding in self.findings]}>"
 
     def __str__(self) -> str:
-        return printable("\n".join(_lines(self)))
+        headline = f"{self.verdict.upper()}  {self.target}".rstrip()
+        lines = (headline, *self._standard_lines(), *_summary(self), *self._finding_lines())
+        return printable("\n".join(lines))
+
+    def _standard_lines(self) -> Iterator[str]:
+        """What the code was held to."""
+        if self.objective:
+            yield wrapped(str(self.objective), "  objective  ")
+
+    def _finding_lines(self) -> Iterator[str]:
+        return _findings(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain lists and dicts, as `--json` prints it."""
@@ -100,10 +110,7 @@ def _plain(example: Counterexample | None) -> dict[str, Any] | None:
     }
 
 
-def _lines(report: Report) -> Iterator[str]:
-    yield f"{report.verdict.upper()}  {report.target}".rstrip()
-    if report.objective:
-        yield wrapped(str(report.objective), "  objective  ")
+def _summary(report: Report) -> Iterator[str]:
     if report.cases:
         checked = f"{report.cases} case{'s' * (report.cases > 1)} in {report.dtype}"
         if report.verdict in ("pass", "warn") and report.sensitivity:
@@ -118,6 +125,9 @@ def _lines(report: Report) -> Iterator[str]:
     if report.error:
         yield from ("", wrapped(f"The code could not be run. {report.error}", "  "))
         yield from _example(report.error_input, report)
+
+
+def _findings(report: Report) -> Iterator[str]:
     for finding, following in zip(report.findings, [*report.findings[1:], None], strict=False):
         yield from (
             "",
@@ -146,11 +156,18 @@ def _example(example: Counterexample | None, report: Report) -> Iterator[str]:
         return
     # Flush left, so that it can be pasted as it is.
     yield from ("", "    To reproduce:", "", "import numpy as np")
-    yield "thetas = [" + ",\n          ".join(_literal(t, 10) for t in example.thetas) + "]"
-    yield from (f"X = {_literal(example.X, 4)}", f"Y = {_literal(example.Y, 4)}")
-    yield f"lam = {example.lam!r}"
-    if call := report._terms.get(example.sizes, _Terms()).call:
-        yield call
+    call = report._terms.get(example.sizes, _Terms()).call.splitlines()
+    if example.before:
+        yield from (*_inputs(example.before), *call, "# The second call gives the number above.")
+        call = [
+            line for line in call if not line.startswith("net = ")
+        ]  # the object holds the state
+    yield from (*_inputs(example), *call)
+
+
+def _inputs(case: Case) -> Iterator[str]:
+    yield "thetas = [" + ",\n          ".join(_literal(t, 10) for t in case.thetas) + "]"
+    yield from (f"X = {_literal(case.X, 4)}", f"Y = {_literal(case.Y, 4)}", f"lam = {case.lam!r}")
 
 
 def _literal(array: Array, indent: int) -> str:

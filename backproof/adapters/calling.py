@@ -33,7 +33,9 @@ def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
             isinstance(error, ValueError)
             and text.startswith(("math domain", "expected a positive"))
         )
-        message = f"{type(error).__name__}: {text}{where}"
+        # The loader's own kind of NameError means nothing to a user.
+        kind = next(c for c in type(error).__mro__ if not c.__module__.startswith("backproof."))
+        message = f"{kind.__name__}: {text}{where}"
         raise CandidateError(message, arithmetic=arithmetic) from error
 
 

@@ -11,13 +11,14 @@ from typing import Any
 
 from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
+from backproof.conventions.errors import NothingFoundError, SeveralFoundError
 from backproof.loading import load, split_target
 from backproof.loading.folders import has_entry_point, is_entry_point
 from backproof.report import Report
 from derivations.errors import InputError
 from numeric.rounding import precision_of
 
-_NOT_FOUND = "Found no loss or gradient"  # how `bind` begins when no choice was left to make
+_WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
 
 
 class _NoImplementation(InputError):
@@ -37,6 +38,18 @@ def check(
             return _reply(checking.run(binding, target, fields, seed))
     except _NoImplementation as error:
         return {"empty": str(error)}
+    except SeveralFoundError as error:
+        if not error.separable or split_target(target)[1]:
+            raise
+        names = error.names
+    reports = {}
+    for name in names:
+        with _bound(f"{target}:{name}", command, convention, dtype, fields) as binding:
+            reports[name] = checking.run(binding, target, fields, seed)
+    shown = min(reports, key=lambda name: _WORST_FIRST.index(reports[name].verdict))
+    listed = ", ".join(f"{name} ({report.verdict})" for name, report in reports.items())
+    note = f"Checked {listed}. This report is on {shown}; FILE:NAME gives another's."
+    return _reply(replace(reports[shown], notes=(note, *reports[shown].notes)))
 
 
 def replay(
@@ -83,8 +96,10 @@ def _bound(
         loaded = load(target)
         try:
             binding = checking.bind(loaded.value, convention, dtype, fields)
+        except SeveralFoundError:
+            raise
         except InputError as error:
-            searched = not name and os.path.isfile(place) and str(error).startswith(_NOT_FOUND)
+            searched = not name and os.path.isfile(place) and isinstance(error, NothingFoundError)
             helper = searched and not has_entry_point(Path(place))
             reason = " ".join((str(error), *loaded.notes))
             raise (_NoImplementation if helper else InputError)(reason) from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,15 @@ from backproof.adapters.native import native_subject
 from backproof.conventions import arrays
 from backproof.conventions.closeness import Evaluate, Sizes
 from backproof.conventions.discovery import Code, Found, Search
-from backproof.conventions.limits import find_space, runs, trial_sizes
+from backproof.conventions.errors import NothingFoundError, SeveralFoundError
+from backproof.conventions.limits import (
+    find_space,
+    fits_one_output_only,
+    needs_every_class,
+    runs,
+    speaks_of_several_outputs,
+    trial_sizes,
+)
 from backproof.conventions.presets import PRESETS, Request, read_request
 from backproof.conventions.record import Convention, open_choices
 from backproof.conventions.scripts import STEP, Reading
@@ -51,15 +60,40 @@ def bind_code(
             return bound
         if found := search.find():
             return _binding(found, fields, precision)
-    if native and not code.named:
-        for value in code.objects().values():
-            if bound := bind_framework(value, precision, fields):
-                return bound
+    if native and not code.named and (bound := _find_model(f, code, precision, fields)):
+        return bound
     if native and code.named and len(search.functions) == 1:
         function = next(iter(search.functions.values()))
         if request.stated or not search.errors or _takes_four(function):
             return _native(name_of(function), function, precision)
-    raise InputError(_nothing_found(request, search))
+    raise NothingFoundError(_nothing_found(request, search))
+
+
+def _find_model(
+    f: Any, code: Code, precision: Precision | None, fields: Mapping[str, Any]
+) -> Binding | None:
+    """A framework's model among the file's classes, which may also hold layers of it."""
+    scope = f if isinstance(f, Mapping) else vars(f)
+    bound: dict[str, Binding] = {}
+    errors: dict[str, InputError] = {}
+    for name, cls in code.objects().items():
+        # An instance has the sizes and the precision that the file gives it.
+        instances = (item for item in list(scope.items()) if type(item[1]) is cls)
+        chosen, value = next(instances, (name, cls))
+        try:
+            if binding := bind_framework(value, precision, fields):
+                bound[chosen] = replace(binding, notes=(f"Read from {chosen}.", *binding.notes))
+        except InputError as error:
+            errors[chosen] = error
+    if len(bound) > 1:
+        raise SeveralFoundError(list(bound), separable=True)
+    if bound:
+        (binding,) = bound.values()
+        others = [f"Not checked on their own: {', '.join(errors)}."] * bool(errors)
+        return replace(binding, notes=(*binding.notes, *others))
+    if errors:
+        raise InputError("{}: {}".format(*errors.popitem()))
+    return None
 
 
 @contextmanager
@@ -120,10 +154,7 @@ def _find_native(search: Search, convention: Convention) -> Binding | None:
     used = {n for name, (f, _) in working.items() for n in names_used(f) - {name}}
     names = [name for name in working if name not in used] or list(working)
     if len(names) > 1:
-        raise InputError(
-            f"There are several implementations: {', '.join(names)}. Name one, as in "
-            f"FILE:{names[0]}."
-        )
+        raise SeveralFoundError(names, separable=True)
     if not names:
         return None
     function, sizes = working[names[0]]
@@ -144,11 +175,14 @@ def _native(name: str, function: Function, precision: Precision | None) -> Bindi
 
 
 def _nothing_found(request: Request, search: Search) -> str:
+    if absent := search.absent():
+        return absent
     names = [*dict.fromkeys(name for name, _ in request.conventions if name)]
     families = f" in the style of {', '.join(names)}" if names else " in this convention"
     return (
         f"Found no loss or gradient{families}.{search.why()} Name the code, as in FILE:NAME, "
-        "or describe its layout with --as or backproof.Convention."
+        "or describe its layout with --as or backproof.Convention. For one activation or loss, use "
+        "check-function."
     )
 
 
@@ -170,9 +204,20 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
     working = [t.source for t in match.trials]
     loss, gradient = (s if s in working else None for s in (reading.loss, reading.gradient))
     sound = Reading(loss, gradient)
-    space, limit_notes = find_space(
-        lambda case: sound.evaluate(case, fresh=True), match.sizes, limits, space, shallow=False
-    )
+    afresh = partial(sound.evaluate, fresh=True)
+    space, limit_notes = find_space(afresh, match.sizes, limits, space, shallow=False)
+    if classes and needs_every_class(afresh, match.sizes):
+        space = replace(space, every_class=True)
+        limit_notes.append(
+            "Batches that lack a class are not checked: the code needs every class among the "
+            "labels, and fails or misreads them otherwise."
+        )
+    if _is_binary(found, space, evaluate, [replace(o, **fields) for o in objectives]):
+        space = replace(space, outputs=1)
+        limit_notes.append(
+            "Only K = 1 is checked, as is usual in this style. With several outputs the numbers "
+            "are off: if you need them, give --as outputs=3 to see why."
+        )
 
     def keys(depth: int) -> tuple[str, ...]:
         return reading.calls[0].setup(depth).keys
@@ -193,6 +238,16 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
         matrices.__getitem__,
         entry_name,
         reading.objects.clear,
+    )
+
+
+def _is_binary(found: Found, space: Space, evaluate: Evaluate, goals: list[Objective]) -> bool:
+    """Whether it is written for one output, though broadcasting lets it run with more."""
+    return (
+        found.match.family == "deeplearning-ai"
+        and not (space.sizes or space.outputs or space.min_outputs > 1)
+        and not speaks_of_several_outputs(found.match.host.functions.values())
+        and fits_one_output_only(evaluate, space, goals)
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from backproof.conventions import closeness
 from backproof.conventions.closeness import Sizes
+from backproof.conventions.errors import SeveralFoundError
 from backproof.conventions.hosts import function_host, stage_hosts
 from backproof.conventions.limits import trial_sizes
 from backproof.conventions.objects import object_hosts
@@ -263,6 +264,14 @@ class Search:
                 return Source(call, "out", loss)
         return None
 
+    def absent(self) -> str | None:
+        """Why the code cannot run, if a loss or a gradient uses a name that is not there."""
+        for call, error in self.errors:
+            meant = _GRADIENT_WORDS.search(call.name) or _LOSS_WORDS.search(call.name)
+            if meant and isinstance(error.__cause__, NameError | ImportError):
+                return f"Cannot run {call.name}. {str(error).rstrip('.')}."
+        return None
+
     def why(self, name: str | None = None) -> str:
         """What the likeliest attempt raised."""
         errors = [(c, e) for c, e in self.errors if name in (None, c.name)]
@@ -313,9 +322,7 @@ def _one_host(matches: list[Match]) -> Match:
     if len(outer) == 1:
         return outer[0]
     names = [match.host.name or match.best[-1].source.call.name for match in outer]
-    raise InputError(
-        f"There are several implementations: {', '.join(names)}. Name one, as in FILE:{names[0]}."
-    )
+    raise SeveralFoundError(names, separable=all(m.convention.style == "object" for m in outer))
 
 
 def _one_source(match: Match, trials: list[Trial], gradient: Source | None) -> Source | None:

@@ -1,20 +1,27 @@
-"""Finds the depths and sizes that code is written for."""
+"""Finds the depths, sizes and labels that code is written for."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, permutations
 from typing import Any
 
 import numpy as np
 
-from backproof.conventions.closeness import Evaluate, Sizes, attempt, probe
+from backproof.conventions.closeness import Evaluate, Sizes, attempt, computed, numbers, probe
 from backproof.conventions.objects import widths
 from backproof.conventions.record import Convention
-from backproof.conventions.signatures import constants
+from backproof.conventions.signatures import constants, parameters
+from numeric.objective import Objective
 from proofs_check.strategies.networks import Space
 
 _LARGEST = 4096  # a constant above this is not taken for a width
 _MOST_WEIGHTS = 200_000
+_SEVERAL_OUTPUTS = re.compile(
+    r"multi\W?_?(label|class|output)|one\W?_?hot|(several|many|multiple) (outputs|labels|classes)"
+    r"|\bn(um)?_?(classes|labels|outputs|tags)\b|mnist",
+    re.IGNORECASE,
+)
 
 
 def trial_sizes(convention: Convention, functions: Iterable[Any]) -> Iterator[Sizes]:
@@ -98,3 +105,43 @@ def find_space(
         notes.append("Networks with no hidden layer are not checked: the code needs one.")
         return replace(space, depths=space.depths[1:]), notes
     return space, notes
+
+
+def needs_every_class(evaluate: Evaluate, sizes: Sizes) -> bool:
+    """Whether the code counts or numbers the classes by the labels that it is given.
+
+    It then raises when a class is absent, or cannot tell which one is. Neither sign depends on
+    its answers being right.
+    """
+    case, K = probe(sizes), sizes[-1]
+    classes = np.minimum(case.Y.argmax(axis=1), K - 2)
+    whole, no_last, no_first = (
+        attempt(evaluate, replace(case, Y=Y))
+        for Y in (case.Y, np.eye(K)[classes], np.eye(K)[classes + 1])
+    )
+    if not whole or not no_last or not no_first:
+        return whole is not None
+    last = numbers(no_last)
+    return np.array_equal(last, numbers(no_first)) and not np.array_equal(last, numbers(whole))
+
+
+def fits_one_output_only(evaluate: Evaluate, space: Space, goals: Sequence[Objective]) -> bool:
+    """Whether the code gives one of `goals` with one output, and none of them with three."""
+    depth = min(space.depths, key=lambda depth: abs(depth - 2.1))
+
+    def fits(K: int, lam: float) -> bool:
+        cases = [replace(probe(widths(depth, K), m), lam=lam) for m in (0, 3)]
+        return bool(computed(evaluate, cases, goals))
+
+    lambdas = (0.0, 2.0) if space.lam is None else (space.lam,)
+    return any(fits(1, lam) and not fits(3, lam) for lam in lambdas)
+
+
+def speaks_of_several_outputs(functions: Iterable[Any]) -> bool:
+    """Whether the functions' docstrings and parameters, or their file's docstring and names, do."""
+    words: list[Any] = []
+    for function in functions:
+        scope = getattr(function, "__globals__", {})
+        words += [function.__doc__, scope.get("__doc__"), *scope]
+        words += [p.name for p in parameters(function)]
+    return bool(_SEVERAL_OUTPUTS.search(" ".join(map(str, words))))

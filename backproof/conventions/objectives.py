@@ -51,13 +51,15 @@ def other_readings(binding: Binding, objective: Objective) -> list[str]:
 
     def cases(sizes: Sizes) -> list[Case]:
         lam = 2.0 if space.lam is None else space.lam
-        return [replace(probe(sizes, m), lam=lam) for m in (0, 3)]
+        return [
+            replace(probe(sizes, m), lam=lam) for m in (0, sizes[-1] if space.every_class else 3)
+        ]
 
     sizes = _sizes(space)
     goals = [replace(objective, hidden=o.hidden, output=o.output, loss=o.loss) for o in COMMON]
     matching = computed(evaluate, cases(sizes), [objective, *goals])
     if objective in matching:
-        return _absent_classes(evaluate, cases(sizes)[0], objective) if space.one_hot else []
+        return []
     if matching:
         own, other = asdict(objective), asdict(matching[0])
         flags = " ".join(f"--{name} {value}" for name, value in other.items() if value != own[name])
@@ -66,12 +68,3 @@ def other_readings(binding: Binding, objective: Objective) -> list[str]:
     if free and computed(evaluate, cases((*sizes[:-1], 1)), [objective]):
         return ["The numbers fit with one output. If no more are meant, give --as outputs=1."]
     return []
-
-
-def _absent_classes(evaluate: Evaluate, case: Case, objective: Objective) -> list[str]:
-    """`case` has a sample of every class, and the code is right on it."""
-    Y = case.Y.copy()
-    Y[:, 0], Y[:, -1] = Y[:, 0] + Y[:, -1], 0
-    if computed(evaluate, [replace(case, Y=Y)], [objective]):
-        return []
-    return ["The numbers fit while every class occurs among the labels, and not if one is absent."]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import permutations
 from typing import Any
 
@@ -39,6 +39,8 @@ _SIZE_ORDERS = (
     (),
 )
 _NOT_WEIGHTS = re.compile(r"grad|^_?d_?[wb]|nabla|delta|veloc|moment|cache|^v_?[wb]|best|running")
+_FORWARD = re.compile(r"(feed_?)?forward(_?pass|_?prop\w*)?", re.IGNORECASE)
+_COST = re.compile(r"\w*(cost|loss|entropy)(_?fn|_?func(tion)?)?", re.IGNORECASE)
 _STATE = re.compile(r"veloc|momentum|zero_?grad|^v_?[wb]")
 
 
@@ -144,10 +146,24 @@ def _methods(net: Any, wanted: set[str]) -> dict[str, Function]:
     return found
 
 
-def _orders(layout: Layout, depth: int, function: Function) -> Iterator[tuple[str, ...]]:
+def _output(net: Any) -> str:
+    """The expression for the output on the column `a`, if a method plainly gives it."""
+    for name in filter(_FORWARD.fullmatch, dir(net)):
+        method = getattr(net, name)
+        if callable(method) and sum(map(is_required, parameters(method))) == 1:
+            return f"net.{name}(a)"
+    return ""
+
+
+def _orders(
+    has_output: bool, layout: Layout, depth: int, function: Function
+) -> Iterator[tuple[str, ...]]:
     starts: list[tuple[str, ...]] = [("X", "Y")]
     if layout.samples == "columns":
         starts = [("data",), ("column", "label"), *starts]
+        # By name, since with one output a cost's derivative is one number too.
+        if has_output and _COST.fullmatch(function.__name__):
+            yield "output", "label"
     for start in starts:
         for extra in (("rate", "lam", "m"), ("rate", "lam"), ("lam", "m"), ("lam",), ("rate",), ()):
             if start[0] != "column" or "rate" not in extra:
@@ -245,10 +261,11 @@ def _hosts(
             scope,
             setup,
             _methods(net, wanted),
-            _orders,
+            partial(_orders, bool(_output(net))),
             "=lam" in source or any(line.endswith("lam") for line in settings),
             sizes,
             any(_STATE.search(key.lower()) for key in dir(net)),
             net,
             any(f"={RATE}" in line.replace(" ", "") for line in (source, *settings)),
+            _output(net),
         )

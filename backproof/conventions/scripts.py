@@ -94,6 +94,7 @@ class Host:
     keeps_state: bool = False  # by design, as momentum does, so every call gets a new object
     origin: Any = None  # the forward function or an object
     holds_rate: bool = False  # it is given RATE as the rate of its update step
+    output: str = ""  # the expression for the network's output on the column `a`
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +119,9 @@ class Call:
 
     @property
     def source(self) -> str:
-        text = call_source(self.callee, self.function, self.assignment, VALUES)
-        return f"[{text} for a, b in data]" if "column" in self.roles else text
+        values = {**VALUES, "output": self.host.output}
+        text = call_source(self.callee, self.function, self.assignment, values)
+        return f"[{text} for a, b in data]" if "label" in self.roles else text
 
     def setup(self, depth: int) -> Setup:
         apart = 1 + (self.layout.bias == "apart")
@@ -193,7 +195,7 @@ class Source:
     def read(self, result: Result, case: Case) -> Answer:
         if self.part == STEP:
             return self._read_step(result, case)
-        outs = result.scope["out"] if "column" in self.call.roles else [result.scope["out"]]
+        outs = result.scope["out"] if "label" in self.call.roles else [result.scope["out"]]
         values = [value_of(self.part, {**result.scope, "out": out}) for out in outs]
         if self.is_loss:
             loss = float(np.mean([read_loss(value) for value in values]))

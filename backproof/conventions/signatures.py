@@ -27,7 +27,7 @@ _HINTS = {
     "hidden": r"\w*hid\w*|n_?h",
     "outputs": r"\w*(n\w*_?labels|classes|output_)\w*|(n|d|num|dim)_?(out\w*|y)|out_\w+|k",
 }
-_AKIN = {"column": "X", "label": "Y", "hiddens": "hidden"}
+_AKIN = {"column": "X", "output": "AL", "label": "Y", "hiddens": "hidden"}
 _NOT_LAMBDA = re.compile(r"eps|keep|drop|seed|moment|std|scale|tol|clip|leak|slope|verbose|axis")
 _LOOPS = re.compile(r"epoch|iter(s|ations?)?$|^n(um)?_?steps|^steps$|path$|file")
 _OTHER_JOBS = re.compile(

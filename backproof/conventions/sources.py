@@ -119,7 +119,7 @@ def _read(source: Source, result: Result | None, case: Case) -> Any:
 
 def _parts(call: Call, result: Result) -> Iterator[Source]:
     """The parts of a result that may be the loss or the gradient."""
-    out = result.scope["out"][0] if "column" in call.roles else result.scope["out"]
+    out = result.scope["out"][0] if "label" in call.roles else result.scope["out"]
     count = len(result.setup.keys)
     moved = len(set(result.weight_names) & set(result.changed))
     if (moved and "rate" in call.roles) or (moved == count and call.host.holds_rate):
@@ -158,7 +158,7 @@ def beside(loss: Source, sizes: Sizes) -> Source | None:
     """What comes with a loss where its gradient would, unless it has an entry per sample."""
     case = probe(sizes)
     result = _run(loss.call, case) if loss.part == "out[0]" else None
-    if result is None or len(result.scope["out"]) < 2 or "column" in loss.call.roles:
+    if result is None or len(result.scope["out"]) < 2 or "label" in loss.call.roles:
         return None
     other = result.scope["out"][1]
     found = leaves(list(other.values()) if isinstance(other, dict) else other)
@@ -174,8 +174,8 @@ def is_a_loss(source: Source, sizes: Sizes) -> bool:
     nudged = replace(case, thetas=tuple(theta * (1 + 2.0**-7) for theta in case.thetas))
     relabelled = replace(case, Y=np.roll(case.Y, 1, axis=0))
     answers = [attempt(source.evaluate, other) for other in (case, nudged, relabelled)]
-    losses = [answer and answer.loss for answer in answers]
-    return losses[0] not in losses[1:]
+    losses = [np.nan if not answer or answer.loss is None else answer.loss for answer in answers]
+    return not any(np.array_equal(losses[0], other, equal_nan=True) for other in losses[1:])
 
 
 def takes_differences(source: Source, sizes: Sizes) -> bool:

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from backproof.report import Report
-from backproof.text import printable, wrapped
-from proofs_check.conformance.records import Finding
+from backproof.text import wrapped
 from proofs_check.functions.records import Curve, FunctionFinding, Point, Stretch
 
 
@@ -20,15 +19,12 @@ class FunctionReport(Report):
     _axis: str = "t"  # what the ranges are ranges of
     _curves: dict[str, Curve] = field(default_factory=dict, compare=False)
 
-    def __str__(self) -> str:
-        # The base class words everything but the points, and needs the findings for its verdict.
-        bare = tuple(Finding(finding.kind, "", "") for finding in self.findings)
-        text = Report.__str__(replace(self, findings=bare))  # type: ignore[arg-type]
-        headline, *rest = text.split("\n")[: -2 * len(bare) or None]
-        lines = [headline, wrapped(self.against, "  against    "), *rest]
+    def _standard_lines(self) -> Iterator[str]:
+        yield wrapped(self.against, "  against    ")
+
+    def _finding_lines(self) -> Iterator[str]:
         for finding in self.findings:
-            lines += ["", *_finding(finding, self._axis)]
-        return printable("\n".join(lines))
+            yield from ("", *_finding(finding, self._axis))
 
     def to_dict(self) -> dict[str, Any]:
         """The report in plain lists and dicts, as `--json` prints it."""

@@ -72,6 +72,7 @@ class Script:
     def run(self, asked: set[str] | None) -> None:
         blocks, self._notes = read_blocks(self.path)
         body = [node for block in blocks for node in block.body]
+        self.module.__doc__ = ast.get_docstring(ast.Module(body, []), clean=False)
         self._selection = Selection(body, asked)
         self._unguarded = {n for node in body if not is_main_guard(node) for n in binds(node)}
         self._defined_at: dict[str, str] = {}

@@ -29,10 +29,14 @@ def examine(
     objective: Objective,
     seed: int = 0,
     layer_name: Callable[[int], str] | None = None,
+    reset: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """`layer_name` gives the user's name for an index into `thetas`, such as "W1" for 0."""
+    """`layer_name` gives the user's name for an index into `thetas`, such as "W1" for 0.
+
+    `reset` drops the objects that earlier calls have used.
+    """
     standard = Standard(objective, subject.precision or _precision(subject, objective, seed))
-    return _Examination(subject, standard, seed, layer_name or numbered).run()
+    return _Examination(subject, standard, seed, layer_name or numbered, reset).run()
 
 
 def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
@@ -46,8 +50,14 @@ def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
 
 class _Examination:
     def __init__(
-        self, subject: Subject, standard: Standard, seed: int, layer_name: Callable[[int], str]
+        self,
+        subject: Subject,
+        standard: Standard,
+        seed: int,
+        layer_name: Callable[[int], str],
+        reset: Callable[[], None],
     ) -> None:
+        self.reset = reset
         self.layer_name = layer_name
         self.subject = subject
         self.exact = standard
@@ -152,7 +162,7 @@ class _Examination:
 
     def accuse(self, outcome: Outcome) -> Outcome:
         setting = Setting(self.exact.objective, self.subject.space, self.layer_name)
-        bench = Bench(setting, self.exact, self.answer, list(self.seen), self.seed)
+        bench = Bench(setting, self.exact, self.answer, list(self.seen), self.seed, self.reset)
         found = diagnose(bench, self.smallest)
         if not any(finding.kind == "wrong" for finding in found):
             return replace(outcome, undecided=findings.UNCONFIRMED)

@@ -30,6 +30,7 @@ class Counterexample(Case):
     """An input in the native convention, with the worst entry of each part that is off on it."""
 
     mismatches: tuple[Mismatch, ...] = ()
+    before: Case | None = None  # for code that keeps state, the call that must come first
 
     @classmethod
     def of(cls, case: Case, mismatches: tuple[Mismatch, ...] = ()) -> "Counterexample":

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64
-from proofs_check.conformance.judge import Judgement, Standard, judge
+from proofs_check.conformance.judge import Judgement, Standard, judge, parts
 
 if TYPE_CHECKING:
     from derivations.variants import Guard
@@ -37,6 +39,7 @@ STAND_INS: dict[str, tuple[tuple[str, str, str], ...]] = {
     ),
 }
 _SMALLEST_EPSILON, _LARGEST_EPSILON = 1e-18, 2e-3
+_VOTERS = 100  # answers that choose between two guards which both fit
 
 
 @dataclass(frozen=True)
@@ -133,14 +136,42 @@ def _with_guard(
         return None
     from derivations import variants
 
-    for guard in (variants.loss_guards if loss else variants.gradient_guards)(objective.softmax):
+    guards = (variants.loss_guards if loss else variants.gradient_guards)(objective.softmax)
+
+    def fits(guard: "Guard", epsilon: float) -> bool:
+        standard = _guarded(base.standard, guard, epsilon)
+        return _first_wrong([wrong, *judgements], standard, loss, strict) is None
+
+    for guard in guards:
         for epsilon in _fit(guard, wrong, base.standard, several=len(judgements) > 1):
+            if not fits(guard, epsilon):
+                continue
+            text = guard.description
+            if rival := next(
+                (g for g in guards if g.code != guard.code and fits(g, epsilon)), None
+            ):
+                own, other = (_guarded(base.standard, g, epsilon) for g in (guard, rival))
+                if _is_nearer(other, own, judgements, loss):
+                    guard, rival = rival, guard
+                alternative = rival.description.partition(", ")[2]
+                text = f"{guard.description}, or {alternative}: the numbers fit both"
             standard = _guarded(base.standard, guard, epsilon)
-            if _first_wrong([wrong, *judgements], standard, loss, strict) is None:
-                return base.then(
-                    guard.code, guard.description.format(eps=f"{epsilon:.3g}"), standard
-                )
+            return base.then(guard.code, text.format(eps=f"{epsilon:.3g}"), standard)
     return None
+
+
+def _is_nearer(
+    first: Standard, second: Standard, judgements: Sequence[Judgement], loss: bool
+) -> bool:
+    """Whether more answers are nearer `first`. Within rounding that is a hint, and no proof."""
+
+    def distance(j: Judgement, standard: Standard) -> float:
+        compared = parts(j.answer, standard.reference(j.case))
+        return sum(float(abs(p.got - p.right).sum()) for p in compared if (p.layer is None) == loss)
+
+    with np.errstate(all="ignore"):
+        gaps = [distance(j, second) - distance(j, first) for j in judgements[:_VOTERS]]
+        return bool(np.nansum(np.sign(gaps)) > 0)
 
 
 def _guarded(standard: Standard, guard: "Guard", epsilon: float) -> Standard:

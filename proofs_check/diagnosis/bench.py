@@ -38,6 +38,7 @@ class Bench:
     ask: Callable[[Case], Judgement | None]  # None where the code raises
     seen: list[Judgement]
     seed: int
+    reset: Callable[[], None] = lambda: None  # drops what state can be dropped
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, 1])

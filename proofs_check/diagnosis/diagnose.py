@@ -119,16 +119,16 @@ def _placed(text: str, sides: Sequence[Side]) -> str:
 def _located(
     bench: Bench, shrink: Shrink, sides: list[Side], designed: list[Judgement]
 ) -> Iterator[Finding]:
-    clauses = [triggers.describe(bench, side) for side in sides]
+    sentences = [triggers.describe(bench, side) for side in sides]
     if bench.seen[0].answer.loss is not None and bench.seen[0].answer.grads is not None:
         if not all(any(is_wrong(j, side) for j in bench.seen) for side in _SIDES):
             other = "gradient" if sides == ["loss"] else "loss"
-            clauses.append(f"the {other} is within rounding, so the two disagree")
+            sentences.append(f"The {other} is right, so the two disagree.")
         elif (matches := triggers.matches_own_loss(bench, designed)) is not None:
             verb = "matches" if matches else "does not match"
-            clauses.append(f"the gradient {verb} the code's own loss")
+            sentences.append(f"The gradient {verb} the code's own loss.")
     if example := _example(bench, shrink, sides):
-        finding = findings.wrong(example, sentence("; ".join(clauses)))
+        finding = findings.wrong(example, " ".join(sentences))
         yield replace(finding, code="wrong-" + "-and-".join(sides))
 
 
@@ -152,6 +152,12 @@ def _state_finding(bench: Bench, shrink: Shrink, start: Judgement, how: str) -> 
     example = start
     if state.repeated(bench, start):
         example = shrink(start, lambda j: j.kind == "wrong" and state.repeated(bench, j))
+    message = f"The code keeps state between calls, or draws random numbers: {how}."
+    before = None
+    if calls := state.two_calls(bench, example.case):
+        before, example = calls
+    else:
+        message += " The number shown came after many calls, so a new run may give another."
     if findings.confirmed(example, bench.standard):
-        message = f"The code keeps state between calls, or draws random numbers: {how}."
-        yield Finding("wrong", "state-kept", message, findings.counterexample(example))
+        shown = replace(findings.counterexample(example), before=before)
+        yield Finding("wrong", "state-kept", message, shown)

@@ -6,7 +6,7 @@ import numpy as np
 
 from proofs_check.conformance.judge import Judgement, Part
 from proofs_check.diagnosis.factors import factor_range, plainest
-from proofs_check.diagnosis.faults import Block, Setting, numbered
+from proofs_check.diagnosis.faults import Block, Layers, Setting, numbered
 
 
 def _blocks(judgement: Judgement) -> Iterator[tuple[Block, Part]]:
@@ -25,13 +25,15 @@ def _kind(off: Sequence[Block]) -> str:
     return "" if len(kinds) > 1 else "the biases of " if True in kinds else "the weights of "
 
 
-def gradient_place(judgements: Sequence[Judgement], setting: Setting) -> str:
+def gradient_place(judgements: Sequence[Judgement], setting: Setting) -> Layers:
     """The fewest layers, and their biases or weights, that hold every error of the gradient."""
     off = [block for block, _ in _off(judgements) if block.layer is not None]
     for layers in setting.selections:
         if all(layers.holds(block.layer or 0, len(block.case.thetas)) for block in off):
-            return f"{_kind(off)}{layers.name} only"
-    return f"{_kind(off)}{'several layers' if max(setting.depths) > 1 else setting.layer(0).name}"
+            name = layers.name.replace("every hidden layer", "the hidden layers")
+            return Layers(_kind(off) + name, layers.holds)
+    name = "several layers" if max(setting.depths) > 1 else setting.layer(0).name
+    return Layers(_kind(off) + name, lambda layer, depth: True)
 
 
 def _factor(off: Sequence[tuple[Block, Part]]) -> str:

@@ -66,3 +66,19 @@ def kept_state(bench: Bench) -> tuple[Judgement, str] | None:
             return None
     how = "the first call with each shape is right, and the next is wrong"
     return (later, how) if later else None
+
+
+def two_calls(bench: Bench, case: Case) -> tuple[Case, Judgement] | None:
+    """A case that is answered rightly from a clean start, and a wrong answer that follows it."""
+    # What a reset cannot drop may be kept by shape, so shapes that no other case has come last.
+    unseen = [bench.case((1, width), 2, m, 0.5) for width, m in ((11, 6), (12, 8))]
+    small = bench.case((1, 2), 2, 2, 0.5)
+    first_tried, next_tried = sorted((case, small), key=lambda c: sum(c.sizes) + c.m)
+    for index, second in enumerate((first_tried, first_tried, next_tried, next_tried, *unseen)):
+        alike = bench.case(second.sizes, len(second.thetas), second.m, second.lam)
+        before = alike if index % 2 else second
+        bench.reset()
+        first, later = bench.ask(before), bench.ask(second)
+        if first and later and not first.kind and later.kind == "wrong":
+            return before, later
+    return None

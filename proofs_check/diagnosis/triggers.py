@@ -43,25 +43,29 @@ _CONDITIONS: dict[str, Callable[[Judgement], bool]] = {
 
 
 def describe(bench: Bench, side: Side) -> str:
-    """A clause that locates the error of the loss or of the gradient."""
+    """Sentences that locate the error of the loss or of the gradient."""
     wrong = [j for j in bench.seen if is_wrong(j, side)]
     ordinary = [j for j in wrong if j.reference.ordinary]
     cases = [j for j in bench.seen if j.reference.ordinary or not ordinary]
     if bench.standard.objective.softmax:  # of one output, it is constant and hides any fault
         cases = [j for j in cases if j.case.sizes[-1] > 1 or is_wrong(j, side)]
-    text = f"the {side} is off"
+    text = f"The {side} is off."
     if side == "gradient":
-        text += f" in {gradient_place(ordinary or wrong, bench.setting)}"
+        place = gradient_place(ordinary or wrong, bench.setting)
+        text = f"The gradient is off in {place.name}."
+        # That the network must have those layers goes without saying.
+        depths = [d for d in bench.setting.depths if any(place.holds(i, d) for i in range(d))]
+        cases = [j for j in cases if len(j.case.thetas) in depths]
     penalty = bench.standard.objective.penalty_factor
     twins = [bench.unpenalised(j) for j in sorted(ordinary, key=size)[:: len(ordinary) // 6 + 1]]
     penalised = [j for j in cases if penalty(j.case.lam, j.case.m)]
     if penalised and any(j and is_wrong(j, side) for j in twins):
-        text += ", in the data term (it shows at lam = 0)"
+        text += " The fault is in the data term."
     elif twins and all(twins) and all(penalty(j.case.lam, j.case.m) for j in ordinary):
-        text += ", in the penalty (it vanishes at lam = 0)"
+        text += " The fault is in the penalty."
         cases = penalised
     if trigger := _trigger(bench, cases, side):
-        text += f", on the cases tried only when {trigger}"
+        text += f" It showed only when {trigger}."
     return text
 
 
@@ -86,7 +90,9 @@ def _trigger(bench: Bench, cases: list[Judgement], side: Side) -> str | None:
         measured["a logit's size is"] = np.array([abs(z).max() for z in logits])
         for name, values in measured.items():
             least, most = values[failing].min(), values[failing].max()
-            if not (values >= least).all():
+            if values.dtype.kind == "i" and least == 2 and values.min() == 1:
+                yield f"{name} 2 or more", values >= least
+            elif not (values >= least).all():
                 yield f"{name} above {values[values < least].max():.4g}", values >= least
             if values.dtype.kind == "i":
                 yield f"{name} at most {most}", values <= most

@@ -34,6 +34,7 @@ class Space:
     m: int | None = None
     lam: float | None = None
     one_hot: bool = False  # labels are class numbers in the implementation's own terms
+    every_class: bool = False  # and it counts the classes from the labels, so each must occur
 
     def holds(self, case: Case) -> bool:
         K = case.sizes[-1]
@@ -44,6 +45,7 @@ class Space:
             and self.m in (None, case.m)
             and self.lam in (None, case.lam)
             and (not self.one_hot or is_one_hot(case.Y))
+            and (not self.every_class or bool(case.Y.any(axis=0).all()))
         )
 
 
@@ -65,6 +67,7 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
     outputs = space.outputs or max(recipe.sizes[-1], space.min_outputs)
     sizes = space.sizes or (*recipe.sizes[:-1], outputs)
     m, style = space.m or recipe.m, recipe.style
+    m = max(m, sizes[-1]) if space.every_class else m
     rng = np.random.default_rng(recipe.seed)
 
     def numbers(*shape: int) -> Array:
@@ -92,6 +95,8 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
     if style == "confident":  # every sample alike, and predicted rightly
         Y[:] = Y[0]
         thetas[-1][:, 0] = np.where(Y[0] > 0.5, 1, -1) * rng.choice([12, 20, 40, 100])
+    if space.every_class:
+        Y[rng.permutation(m)[: sizes[-1]]] = np.eye(sizes[-1])
     lam = recipe.lam if space.lam is None else space.lam
     return Case(tuple(map(precision.round, thetas)), precision.round(X), precision.round(Y), lam)
 

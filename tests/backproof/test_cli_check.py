@@ -9,6 +9,7 @@ import pytest
 
 from backproof import workers
 from backproof.cli import main
+from tests.support.course_networks import CS231N, EX4, SIGMOID
 
 ROOT = Path(__file__).parents[2]
 FAULTY = (ROOT / "examples/faulty.py").read_text()
@@ -207,3 +208,21 @@ def test_the_parent_imports_nothing_heavy(tmp_path):
     output = python("-c", script, "check", "faulty.py", "--save", "out", folder=tmp_path).stdout
     assert output.startswith("FAIL")
     assert output.endswith("set()\n")
+
+
+def test_each_class_of_a_file_is_checked_and_the_worst_is_shown(run):
+    faulty = CS231N.replace("class Net", "class Other").replace(" * (H > 0)", "")
+    write({"nets.py": "import numpy as np\n" + CS231N + faulty})
+    status, text = run("check", "nets.py")
+    assert status == 1
+    assert "Checked Net (warn), Other (fail)." in text
+    assert "hidden-slope-missing" in text
+
+
+def test_a_missing_module_is_the_whole_reason(run):
+    source = EX4.replace("np.eye(c)[y - 1]", "absent_tables.dummies(y)")
+    write({"ex4.py": "import numpy as np\nimport absent_tables\n" + SIGMOID + source})
+    text = " ".join(run("check", "ex4.py")[1].split())
+    assert "Cannot run nn_cost. NameError" in text
+    assert "absent_tables is not installed" in text
+    assert "layout" not in text

@@ -5,6 +5,7 @@ import pytest
 
 import backproof as bp
 from backproof import checking
+from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.objectives import choose
 from numeric.case import Case
 from tests.support import networks
@@ -176,9 +177,9 @@ FAULTY = {
         "--loss squared",
     ),
     "rate-left-out": (NIELSEN, [("eta * lmbda", "lmbda")], "update step"),
-    "absent-class": (
+    "beside-a-need-for-every-class": (
         EX4,
-        [("np.eye(c)[y - 1]", "1.0 * (y[:, None] == np.unique(y))")],
+        [("np.eye(c)[y - 1]", "1.0 * (y[:, None] == np.unique(y))"), ("A1 / m", "A1")],
         "every class",
     ),
 }
@@ -296,3 +297,76 @@ def test_a_bad_convention_is_refused(text):
 def test_finding_nothing_quotes_what_the_likeliest_call_raised():
     with pytest.raises(bp.InputError, match=r"Found no loss.*NameError"):
         checking.bind(module(EX4, ("sigmoid(A1", "logistic(A1")))
+
+
+@pytest.mark.parametrize(
+    "coding",
+    [
+        "1.0 * (y[:, None] == np.unique(y))",
+        "np.eye(c)[np.unique(y, return_inverse=True)[1]]",
+        "np.eye(y.max())[y - 1]",
+    ],
+)
+def test_code_that_needs_every_class_is_given_every_class(coding):
+    report = bp.check(module(EX4, ("np.eye(c)[y - 1]", coding)))
+    assert report.verdict in ("pass", "warn"), str(report)
+    assert "lack a class are not checked" in " ".join(report.notes)
+    assert not checking.bind(module(EX4)).subject.space.every_class
+
+
+def test_code_for_one_output_is_held_to_more_only_if_it_or_the_user_says_so():
+    mean = ("np.log(1 - AL)) / Y.shape[1]", "np.log(1 - AL)) / Y.size")
+    report = bp.check(module(STAGES, mean))
+    assert report.verdict in ("pass", "warn"), str(report)
+    assert "Only K = 1" in " ".join(report.notes)
+    assert bp.check(module(STAGES, mean), convention="outputs=3").verdict == "fail"
+    said = ("def cost(AL, Y):", 'def cost(AL, Y):\n    "For multi-label data."')
+    assert bp.check(module(STAGES, mean, said)).verdict == "fail"
+
+
+BACKPROP = NIELSEN[: NIELSEN.index("    def update")]
+COST = """
+    def cost(self, a, y):
+        return -np.sum(y * np.log(a) + (1 - y) * np.log(1 - a))
+"""
+FEEDFORWARD = """
+    def feedforward(self, a):
+        for w, b in zip(self.weights, self.biases):
+            a = sigmoid(w @ a + b)
+        return a
+"""
+
+
+def test_a_cost_of_the_outputs_is_never_given_the_inputs():
+    report = bp.check(module(BACKPROP + COST + FEEDFORWARD))
+    assert report.verdict in ("pass", "warn"), str(report)
+    assert "the loss from Network.cost" in report.notes[0]
+    faulty = bp.check(module(BACKPROP + COST + FEEDFORWARD, ("-np.sum", "-np.mean")))
+    assert [finding.code for finding in faulty.findings] == ["mean-over-outputs"]
+    alone = bp.check(module(BACKPROP + COST))
+    assert alone.verdict == "pass", str(alone)
+    assert "No loss" in " ".join(alone.notes)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        (
+            "return J, grads",
+            "self.total = J + getattr(self, 'total', 0)\n        return self.total, grads",
+        ),
+        ("return J, grads", "return vars(self).setdefault('first', J), grads"),
+    ],
+)
+def test_the_reproduction_of_kept_state_gives_the_number_shown(change):
+    code, printed = module(CS231N, change), []
+    report = bp.check(code)
+    (finding,) = report.findings
+    assert finding.code == "state-kept"
+    exec(str(report).partition("To reproduce:")[2], {"Net": code.Net, "print": printed.append})
+    assert printed[-1][0] == finding.counterexample.mismatches[0].got
+
+
+def test_finding_nothing_is_an_error_of_its_own():
+    with pytest.raises(NothingFoundError):
+        checking.bind(module(""))

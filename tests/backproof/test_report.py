@@ -3,7 +3,9 @@ import json
 import pytest
 
 import backproof as bp
+from backproof.functions.report import FunctionReport
 from examples.faulty import cost
+from proofs_check.functions.records import FunctionFinding
 from tests.support.networks import stable
 
 
@@ -46,3 +48,17 @@ def test_the_sensitivity_is_rounded_up():
 
 def test_foreign_text_cannot_drive_the_terminal():
     assert "\x1b" not in str(bp.Report(error="\x1b[2J"))
+
+
+def test_a_function_report_keeps_its_summary_beside_its_findings():
+    finding = FunctionFinding("wrong", "wrong-slope", "The slope is off.")
+    text = str(
+        FunctionReport((finding,), notes=("One note.",), undecided="Unsure.", against="relu")
+    )
+    assert [line.strip() for line in text.splitlines() if line] == [
+        "FAIL",
+        "against    relu",
+        "note       One note.",
+        "Unsure.",
+        "wrong (wrong-slope): The slope is off.",
+    ]

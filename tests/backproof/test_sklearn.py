@@ -35,7 +35,8 @@ def test_the_classifier_clips_its_loss_in_float32():
     assert report.verdict == "warn", report
     (finding,) = report.findings
     (mismatch,) = finding.counterexample.mismatches
-    assert finding.kind == "approximate"
+    assert (finding.kind, finding.code) == ("approximate", "clipped-output")
+    assert all(word in finding.message for word in ("clipped", "added", "fit both"))
     assert mismatch.got < mismatch.right
 
     binding = bind_framework(MLPClassifier(hidden_layer_sizes=()), FLOAT32)

@@ -197,3 +197,34 @@ def test_faults_in_modules_are_caught(target):
 def test_a_module_that_is_no_plain_network_is_refused(target, message):
     with pytest.raises(bp.InputError, match=message):
         bind_framework(target)
+
+
+def test_a_loss_that_reads_the_original_module_is_refused_and_not_failed():
+    model = nn.Sequential(nn.Linear(3, 4), nn.Sigmoid(), nn.Linear(4, 2))
+
+    def loss(module, X, Y, lam, reached=None):
+        X = X.to(model[0].weight.device)
+        squares = sum((layer.weight**2).sum() for layer in (reached or module)[::2])
+        data = F.binary_cross_entropy_with_logits(module(X), Y, reduction="sum")
+        return (data + lam / 2 * squares) / len(X)
+
+    assert bp.check((model, loss)).verdict in ("pass", "warn")
+    for stray in (
+        lambda module, X, Y, lam: loss(module, X, Y, lam, model),
+        lambda module, X, Y, lam: loss(model, X, Y, lam),
+    ):
+        with pytest.raises(ValueError, match="through a global"):
+            bp.check((model, stray))
+
+
+def test_a_file_s_model_is_found_among_its_layers_in_its_own_precision():
+    class Layer(nn.Linear):
+        pass
+
+    class Net(nn.Sequential):
+        def __init__(self):
+            super().__init__(Layer(3, 4), nn.ReLU(), Layer(4, 2))
+
+    report = bp.check({"Layer": Layer, "Net": Net, "model": Net().bfloat16()})
+    assert (report.verdict, report.dtype) == ("pass", "bfloat16"), str(report)
+    assert "Read from model." in report.notes

@@ -112,7 +112,7 @@ def test_the_size_of_a_lost_block_is_measured():
 @pytest.mark.parametrize(
     ("faults", "code", "words"),
     [
-        ("rolled", "wrong-gradient", ["every hidden layer only", "data term", "disagree"]),
+        ("rolled", "wrong-gradient", ["in the hidden layers.", "data term", "disagree"]),
         ("quartic", "wrong-loss", ["in the penalty"]),
         ("clipped", "wrong-gradient", ["only when a gradient entry's size is above"]),
         ("rolled quartic", "wrong-loss-and-gradient", ["does not match the code's own loss"]),
@@ -124,9 +124,13 @@ def test_an_unknown_fault_is_located(faults, code, words):
     assert all(word in finding.message for word in words), finding.message
 
 
+def test_a_condition_that_the_place_implies_is_left_out():
+    assert "number of layers" not in found("rolled")["wrong-gradient"].message
+
+
 def test_another_objective_is_seen_to_be_consistent():
     (finding,) = bp.check(n.network(replace(PLAIN, hidden="softsign"))).findings
-    assert "the gradient matches the code's own loss" in finding.message
+    assert "The gradient matches the code's own loss" in finding.message
 
 
 def test_a_squared_error_is_one_cause_and_not_a_slope_taken_twice():

@@ -15,6 +15,7 @@ from backproof.adapters.calling import call
 from backproof.adapters.frameworks import torch_objectives as objectives
 from backproof.adapters.frameworks.probes import attempt, probe
 from backproof.adapters.frameworks.torch_functions import gradients, recording
+from backproof.adapters.frameworks.torch_originals import own_weights_only
 from backproof.adapters.native import read_answer
 from derivations.errors import InputError
 from numeric.case import Case
@@ -70,7 +71,8 @@ def bind_module(given: Any, precision: Precision | None, fields: Mapping[str, An
         network = _copy(given)
         weights = [layer.weight for layer in network.layers.values()]
         precision = precision or precision_of(weights[0].dtype)
-        classes, hidden, last = _study(network)
+        with own_weights_only(network.module, network.loss):
+            classes, hidden, last = _study(network)
     if hidden is None and "hidden" not in fields:
         raise InputError(
             "What the module does between its linear layers is not one known activation. Name it "
