@@ -24,7 +24,7 @@ def _result(x: Tracked, value: Array, passed: Array, *, level: float = 0) -> Tra
     own = OWN_ERROR if context.precision.digits > 16 else OWN_ERROR_16_BIT
     result = context.rounded(value, np.fmin(passed, np.inf), own)
     if level and context.allowance >= Allowance.TEXTBOOK:
-        return result.widened(np.maximum(level - abs(value), 0) * (own * context.u))
+        return result.widened(np.maximum(level - result.size, 0) * (own * context.u))
     return result
 
 
@@ -55,13 +55,19 @@ def _logistic(x: Array) -> Array:
 
 
 def sigmoid(x: Tracked) -> Tracked:
-    tail = np.exp(-x.size)
-    gap = tail / (1 + tail)
-    steepest = np.exp(-_nearest_zero(x))
-    passed = np.minimum(x.error * steepest / (1 + steepest) ** 2, 1)
-    return _saturating(
-        _result(x, np.where(x.value < 0, gap, 1 / (1 + tail)), passed, level=0.5), gap
-    )
+    """A unit and its slope ask for sigmoid(t) twice and sigmoid(-t) once, so work is kept."""
+    if "sigmoid" not in x.known:
+        steepest = np.exp(-_nearest_zero(x))
+        passed = np.minimum(x.error * steepest / (1 + steepest) ** 2, 1)
+        x.known["sigmoid"] = np.exp(-x.size), passed
+    if ("sigmoid", x.sign) not in x.known:
+        tail, passed = x.known["sigmoid"]
+        whole = 1 + tail
+        # The numerator is 1 or the tail. np.where is several times slower on mixed signs.
+        value = np.maximum(tail, x.value >= 0) / whole
+        x.known["sigmoid", x.sign] = _saturating(_result(x, value, passed, level=0.5), tail / whole)
+    result: Tracked = x.known["sigmoid", x.sign]
+    return result
 
 
 def softplus(x: Tracked) -> Tracked:

@@ -72,7 +72,8 @@ def reference(
     f = load(stable, context)
     with np.errstate(all="ignore"):
         thetas = [context.given(theta) for theta in case.thetas]
-        inputs, labels = context.given(case.X).T, context.given(case.Y).T
+        # The labels are laid out as the logits are, which halves the time of work on both.
+        inputs, labels = context.given(case.X).T, context.given(case.Y.T.copy())
         ones = context.exact(np.ones((1, case.m)))
         for given in (*thetas, inputs, labels):
             context.watch(given.size)
@@ -88,6 +89,7 @@ def reference(
             logits.append(logit)
 
         last = head(f, textbook, logits[-1], labels, objective)
+        logits[-1].known.clear()
         costs = tap("costs", last.costs, sites[-1])
         weight = objective.data_weight(case.m, case.sizes[-1])
         factor = objective.penalty_factor(case.lam, case.m)
@@ -116,6 +118,7 @@ def reference(
                 below.upstream = sum_of_products(f.input_terms(W, *layer[1:], D))[0]
                 slope = f.hidden_slope(below.z)
                 slope = tap("slope", slope.widened(slope_slack(layer[2], slope)), below)
+                below.z.known.clear()  # several arrays a layer, which nothing needs again
                 D = f.hidden_delta(below.upstream, slope)
                 D = D.widened(context.underflow / weight)
     grads, scales = zip(*reversed(parts), strict=True)

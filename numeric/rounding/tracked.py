@@ -3,7 +3,6 @@
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,9 +47,12 @@ class Context:
 
     def rounded(self, value: Array, error: Array, times: float = 1) -> "Tracked":
         """The result of an operation that passes on `error` and rounds `times` times."""
-        return Tracked(
-            value, error + (abs(value) + error) * (times * self.u) + self.underflow, self
-        )
+        size = abs(value)
+        total = size + error
+        total *= times * self.u
+        total += error
+        total += self.underflow
+        return Tracked(value, total, self, size)
 
     def watch(self, size: Array) -> None:
         if size.size and not size.max() < self.precision.largest / 2:
@@ -85,14 +87,24 @@ class Tracked:
     `value` is that true value, worked out in float64. An infinite error means no bound.
     """
 
-    def __init__(self, value: Array, error: Array, context: Context) -> None:
+    __slots__ = ("_size", "context", "error", "known", "sign", "value")
+
+    def __init__(
+        self, value: Array, error: Array, context: Context, size: Array | None = None
+    ) -> None:
         self.value = value
         self.error = error
         self.context = context
+        self._size = size
+        # What functions have worked out so far. The negative shares it, under the other sign.
+        self.known: dict[Any, Any] = {}
+        self.sign = 1
 
-    @cached_property
+    @property
     def size(self) -> Array:
-        return abs(self.value)
+        if self._size is None:
+            self._size = abs(self.value)
+        return self._size
 
     @property
     def exact(self) -> bool:
@@ -100,9 +112,8 @@ class Tracked:
 
     @property
     def T(self) -> "Tracked":
-        flipped = Tracked(self.value.T, _ZERO if self.exact else self.error.T, self.context)
-        flipped.size = self.size.T
-        return flipped
+        error = _ZERO if self.exact else self.error.T
+        return Tracked(self.value.T, error, self.context, self.size.T)
 
     def __getitem__(self, index: Any) -> "Tracked":
         return Tracked(self.value[index], _ZERO if self.exact else self.error[index], self.context)
@@ -115,10 +126,12 @@ class Tracked:
         return Tracked(value, error, self.context)
 
     def widened(self, extra: Any) -> "Tracked":
-        return Tracked(self.value, self.error + extra, self.context)
+        return Tracked(self.value, self.error + extra, self.context, self._size)
 
     def __neg__(self) -> "Tracked":
-        return Tracked(-self.value, self.error, self.context)
+        negative = Tracked(-self.value, self.error, self.context, self._size)
+        negative.known, negative.sign = self.known, -self.sign
+        return negative
 
     def __abs__(self) -> "Tracked":
         return Tracked(self.size, self.error, self.context)
@@ -132,10 +145,13 @@ class Tracked:
         return Tracked(value, error + (abs(value) + error) * self.context.u, self.context)
 
     def __mul__(self, other: "Tracked") -> "Tracked":
-        error = _times(self.size + self.error, other.error) + _times(other.size, self.error)
-        value = self.value * other.value
-        self.context.watch(abs(value))
-        return self.context.rounded(value, error)
+        if self.exact:
+            error = _times(self.size, other.error)
+        else:
+            error = _times(self.size + self.error, other.error) + _times(other.size, self.error)
+        product = self.context.rounded(self.value * other.value, error)
+        self.context.watch(product.size)
+        return product
 
     def __truediv__(self, other: "Tracked") -> "Tracked":
         value = self.value / other.value
@@ -196,14 +212,27 @@ def sum_of_products(
     for factor, left, right in terms:
         length += left.value.shape[1]
         more += factor != 1
-        value = value + factor * (left.value @ right.value)
-        size = size + abs(factor) * (left.size @ right.size)
+        value = _add_product(value, factor, left.value, right.value)
+        size = _add_product(size, abs(factor), left.size, right.size)
         if not left.exact:
             reach = right.size if right.exact else right.size + right.error
-            passed = passed + abs(factor) * (left.error @ reach)
+            passed = _add_product(passed, abs(factor), left.error, reach)
         if not right.exact:
-            passed = passed + abs(factor) * (left.size @ right.error)
+            passed = _add_product(passed, abs(factor), left.size, right.error)
     context.watch(size)
-    error = passed + (size + passed) * context.precision.gamma(length + more)
-    error = np.fmin(error + 2 * length * context.underflow, np.inf)  # NaN here is 0 * inf
+    error = size + passed
+    error *= context.precision.gamma(length + more)
+    error += passed
+    error += 2 * length * context.underflow
+    np.fmin(error, np.inf, out=error)  # NaN here is 0 * inf
     return Tracked(value, error, context), size
+
+
+def _add_product(total: Array, factor: float, left: Array, right: Array) -> Array:
+    """`total + factor * left @ right`, in the product's own memory."""
+    product = left * right if len(right) == 1 else left @ right  # matmul is slow at outer products
+    if factor != 1:
+        product *= factor
+    if total is not _ZERO:
+        product += total
+    return product

@@ -49,6 +49,8 @@ class Part:
         """The error beyond the bound as a share of the scale: 0 if within it, 1 for NaN or inf."""
         with np.errstate(all="ignore"):
             error = abs(self.got - self.right)
+            if (error <= self.bound).all() and np.isfinite(self.got).all():
+                return np.zeros(np.shape(error))
             off = error > self.bound
             # The share may overflow or underflow, so it only ranks what `off` has decided.
             share = np.fmin((error - self.bound) / (self.scale + error), 1 - FLOAT64.u)

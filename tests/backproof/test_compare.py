@@ -40,6 +40,16 @@ def test_a_gradient_of_zero_is_decided(noise):
     assert compared(n.altered(n.ridge, grad=lambda g: g + 1e-3), case, LINEAR).verdict == "fail"
 
 
+@pytest.mark.parametrize("layer", [0, 1])
+def test_one_entry_in_ten_thousand_off_by_a_millionth_does_not_pass(layer):
+    case = n.random_case([400, 25, 10], 5000)
+    J, grads = n.stable(*case)
+    assert bp.compare(J, grads, *case).verdict == "pass"
+    grads[layer].flat[abs(grads[layer]).argmax()] *= 1 + 1e-6
+    # Only a warning if float32's rounding over 5000 samples could do as much.
+    assert bp.compare(J, grads, *case).verdict in ("warn", "fail")
+
+
 def test_a_dead_layer_is_decided():
     objective = bp.Objective("relu")
     thetas, X, Y, _ = n.random_case([3, 4, 2], 7)
