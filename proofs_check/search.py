@@ -1,19 +1,26 @@
 """The one place that runs Hypothesis: seeded, with every setting explicit, leaving no files."""
 
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, configuration
 from hypothesis.errors import Flaky, Unsatisfiable
+from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
 
 _HOME_LOCK = threading.RLock()
+_OWN_FOLDERS = tuple(
+    f"{Path(__file__).parents[1] / package}{os.sep}"
+    for package in ("backproof", "derivations", "numeric", "proofs_check")
+)
 
 
 class _Found(Exception):
@@ -30,6 +37,25 @@ def _scratch_home() -> Iterator[None]:
             yield
         finally:
             configuration.set_hypothesis_home_dir(previous)
+
+
+@contextmanager
+def _own_source_unread() -> Iterator[None]:
+    """Search from a checkout as from an installed copy. Call it with the lock held.
+
+    Hypothesis parses every module outside site-packages for constants to draw. On ours that takes
+    a quarter of a check, and lets any edit change a seed's cases. It has no setting for this.
+    """
+    hooks, name = vars(providers), "is_local_module_file"
+    is_local = hooks.get(name)
+    if is_local is None:
+        yield
+        return
+    hooks[name] = lambda path: not str(path).startswith(_OWN_FOLDERS) and is_local(path)
+    try:
+        yield
+    finally:
+        hooks[name] = is_local
 
 
 def find_smallest(
@@ -61,6 +87,6 @@ def find_smallest(
             raise _Found
 
     # Flaky: code that keeps state between calls failed once, and that failure stands.
-    with _scratch_home(), suppress(_Found, Flaky, Unsatisfiable):
+    with _scratch_home(), _own_source_unread(), suppress(_Found, Flaky, Unsatisfiable):
         probe()
     return found[0] if found else None
