@@ -295,7 +295,7 @@ def test_a_bad_convention_is_refused(text):
 
 
 def test_finding_nothing_quotes_what_the_likeliest_call_raised():
-    with pytest.raises(bp.InputError, match=r"Found no loss.*NameError"):
+    with pytest.raises(bp.InputError, match=r"Cannot run nn_cost. NameError.*logistic"):
         checking.bind(module(EX4, ("sigmoid(A1", "logistic(A1")))
 
 
