@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from numeric.certificate import complexity, grid
+from numeric.certificate.unsymmetrised import ODD_AND_NONDECREASING, exchange_cost
 from numeric.kernels import apply_activation
 from numeric.rademacher.constants import peels
 from numeric.rademacher.sampling import sampling_slack
@@ -17,7 +18,7 @@ _LOG_GRID = math.log(grid.STEP)
 
 
 class Price:
-    """The complexity and confidence terms, by the recursion A1, at a margin of 1.
+    """The complexity and confidence terms, by the recursion A1 or C4, at a margin of 1.
 
     Radii are given as their logarithms.
     """
@@ -26,8 +27,12 @@ class Price:
         self._task = task
         self._peel = peels(task.hidden, [1])[0] if task.widths else None
         sums, n = _signed_sums(task, rng), len(task.H)
-        self._mean_z = _mean_z(task, sums) / n
-        self._mean_sum = float(abs(sums[:, 0]).sum()) / (_TRIALS * n)
+        monotone = not task.widths or task.hidden in ODD_AND_NONDECREASING
+        unsymmetrised = monotone and task.bounded and task.outputs == 1
+        self._factor = 1 if unsymmetrised else 2
+        self._mean_z = _mean_z(task, sums, unsymmetrised) / n
+        sampled = float(abs(sums[:, 0]).sum()) / (_TRIALS * n)
+        self._mean_sum = 1 / math.sqrt(n) if unsymmetrised else sampled
 
     def __call__(self, log_radii: Array) -> float:
         task = self._task
@@ -51,7 +56,7 @@ class Price:
             for k in range(1, radii.shape[1]):
                 inner = float(peel.kap * peel.lam) * bound
                 bound = radii[:, k] * (inner + offsets[:, k - 1] * self._mean_sum)
-        return np.asarray(2 * bound)
+        return np.asarray(self._factor * bound)
 
 
 def onto_grid(log_radii: Array) -> Array:
@@ -75,13 +80,15 @@ def _signed_sums(task: Task, rng: np.random.Generator) -> Array:
     return np.vstack([*sums, *(sums.sum(axis=0) - sums)] if task.outputs > 1 else [*sums])
 
 
-def _mean_z(task: Task, sums: Array) -> float:
+def _mean_z(task: Task, sums: Array, unsymmetrised: bool) -> float:
     """What the certificate's many more trials will make of E Z, with their slack."""
     n, trials = len(task.H), complexity.TRIALS
     if task.bounded:
         rates = [rate / math.sqrt(n) for rate in complexity.RATES]
         chance = DELTA / 2 / len(rates)
         slacks = {rate: complexity.population_slack(n, trials, rate, chance) for rate in rates}
+        if unsymmetrised:
+            slacks = {rate: slack + float(exchange_cost(n, rate)) for rate, slack in slacks.items()}
     else:
         peaks = (abs(task.H[b]).max(axis=1, initial=1).astype(float) for b in task.blocks())
         v = sum(float(peak @ peak) for peak in peaks)
