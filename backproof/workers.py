@@ -110,7 +110,7 @@ def _worker(
     scratch = tempfile.mkdtemp(prefix="backproof-")
     forced = {"TMPDIR": scratch, "NUMBA_CACHE_DIR": scratch, "MPLBACKEND": "Agg"}
     process = subprocess.Popen(
-        [sys.executable, "-B", "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+        [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
         stdin=job,
         stdout=answer,
         stderr=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """Tries the functions of a host, to see which of them give a loss or a gradient."""
 
+import cProfile
 import re
 import sys
 from collections import Counter
@@ -195,5 +196,8 @@ def takes_differences(source: Source, sizes: Sizes) -> bool:
     try:
         attempt(source.evaluate, case)
     finally:
-        sys.setprofile(previous)
+        if isinstance(previous, cProfile.Profile):  # it hooks in from C, and cannot be called
+            previous.enable()
+        else:
+            sys.setprofile(previous)
     return max(counts.values(), default=0) >= sum(theta.size for theta in case.thetas)
