@@ -1,24 +1,15 @@
 """Known ways of guarding a cross-entropy with a small epsilon, as formula text."""
 
-from dataclasses import dataclass
-from functools import cache
-
 import sympy as sp
 
 from derivations import backprop, losses
 from derivations.codegen.printer import function
+from derivations.guard import Guard
 from derivations.network import L
 from derivations.stable import Sigmoid
 from derivations.symbols import h, y, z
 
 eps = sp.Symbol("eps", positive=True)
-
-
-@dataclass(frozen=True)
-class Guard:
-    code: str
-    description: str  # with {eps} for the fitted value
-    source: str  # formulas that read the global `eps`
 
 
 def _clipped(x: sp.Expr) -> sp.Expr:
@@ -59,7 +50,6 @@ def _head(softmax: bool, distance: sp.Expr, slope: sp.Expr) -> tuple[str, str]:
     )
 
 
-@cache
 def loss_guards(softmax: bool) -> tuple[Guard, ...]:
     return tuple(
         Guard(code, f"in the loss, {text}", _head(softmax, cost, sp.S.Zero)[0])
@@ -67,7 +57,6 @@ def loss_guards(softmax: bool) -> tuple[Guard, ...]:
     )
 
 
-@cache
 def gradient_guards(softmax: bool) -> tuple[Guard, ...]:
     """The derivatives of the guarded costs, and guards put straight into the exact derivative."""
     cost = (losses.SOFTMAX_LOSSES if softmax else losses.LOSSES)["cross-entropy"]

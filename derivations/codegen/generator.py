@@ -5,6 +5,7 @@ from string import Template
 
 import sympy as sp
 
+from derivations import variants
 from derivations.codegen import elementary, formulas, layer, printer
 from derivations.expansions import EXPANSIONS
 from derivations.symbols import t
@@ -30,6 +31,7 @@ def generated_files() -> dict[str, str]:
             "codegen/generator.py", '"""Pieces that numeric.kernels joins."""\n'
         ),
         "expansions.py": _marked("expansions.py", _expansions_source()),
+        "guards.py": _marked("variants.py", _guards_source()),
         "layer.py": _marked("network.py", layer.layer_source()),
     }
     for name in _FIXED_TEMPLATES:
@@ -46,6 +48,23 @@ def _marked(source: str, text: str) -> str:
 
 def _template(name: str) -> str:
     return (TEMPLATES / f"{name}.py.in").read_text(encoding="utf-8")
+
+
+def _guards_source() -> str:
+    lines = [
+        '"""Cross-entropies guarded by an epsilon, by whether the output is a softmax."""\n',
+        "from derivations.guard import Guard",
+    ]
+    for name, table in (("LOSS", variants.loss_guards), ("GRADIENT", variants.gradient_guards)):
+        lines.append(f"\n{name}_GUARDS: dict[bool, tuple[Guard, ...]] = {{")
+        for softmax in (False, True):
+            entries = [
+                f'        Guard("{g.code}", "{g.description}", """\n{g.source}"""),'
+                for g in table(softmax)
+            ]
+            lines += [f"    {softmax}: (", *entries, "    ),"]
+        lines.append("}")
+    return "\n".join(lines) + "\n"
 
 
 def _one_division(expr: sp.Expr) -> sp.Expr:

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from derivations.guard import Guard
+from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64
 from proofs_check.conformance.judge import Judgement, Standard, judge, parts
-
-if TYPE_CHECKING:
-    from derivations.variants import Guard
 
 # For each activation: the code, the description and the definition of its stand-ins.
 STAND_INS: dict[str, tuple[tuple[str, str, str], ...]] = {
@@ -134,11 +132,9 @@ def _with_guard(
     objective = base.standard.objective
     if objective.loss != "cross-entropy" or objective.output not in ("sigmoid", "softmax"):
         return None
-    from derivations import variants
+    guards = (LOSS_GUARDS if loss else GRADIENT_GUARDS)[objective.softmax]
 
-    guards = (variants.loss_guards if loss else variants.gradient_guards)(objective.softmax)
-
-    def fits(guard: "Guard", epsilon: float) -> bool:
+    def fits(guard: Guard, epsilon: float) -> bool:
         standard = _guarded(base.standard, guard, epsilon)
         return _first_wrong([wrong, *judgements], standard, loss, strict) is None
 
@@ -174,13 +170,13 @@ def _is_nearer(
         return bool(np.nansum(np.sign(gaps)) > 0)
 
 
-def _guarded(standard: Standard, guard: "Guard", epsilon: float) -> Standard:
+def _guarded(standard: Standard, guard: Guard, epsilon: float) -> Standard:
     name = f"eps{len(standard.patch)}"  # the loss and the gradient may each have their own
     source = guard.source.replace("eps", name)
     return replace(standard, patch=f"{standard.patch}\n{name} = real({epsilon!r})\n{source}")
 
 
-def _fit(guard: "Guard", wrong: Judgement, standard: Standard, *, several: bool) -> list[float]:
+def _fit(guard: Guard, wrong: Judgement, standard: Standard, *, several: bool) -> list[float]:
     """Round numbers near the epsilon that reproduces the worst entry."""
     worst = max(wrong.mismatches, key=lambda mismatch: abs(mismatch.got - mismatch.right))
 

@@ -7,10 +7,12 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
-from derivations import losses, variants
+from derivations import losses
 from derivations.codegen.printer import function
+from derivations.guard import Guard
 from derivations.symbols import h, y
-from derivations.variants import Guard, eps
+from derivations.variants import eps
+from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision
 from proofs_check.conformance.variants import STAND_INS
 from proofs_check.functions.grading import Grade, Graded, grade
@@ -73,8 +75,8 @@ def _variants(target: Target, part: str, precision: Precision) -> Iterator[Varia
     if target.family == "outputs":
         guards = _output_guards()[part]
     else:
-        table = variants.loss_guards if part == "value" else variants.gradient_guards
-        guards = table(target.family == "softmax")
+        table = LOSS_GUARDS if part == "value" else GRADIENT_GUARDS
+        guards = table[target.family == "softmax"]
     for guard in guards:
         for epsilon in EPSILONS:
             guarded = target.patched(f"eps = real({epsilon!r})\n{guard.source}")
