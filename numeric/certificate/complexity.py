@@ -56,7 +56,7 @@ def describe(
     binary = count == 2
     groups = [np.flatnonzero(classes == c) for c in range(count)] if not binary else [np.arange(n)]
     copies, factor = len(groups), 1.0 if binary else spread(count, n)
-    certain = _certain(X, binary, input_range)
+    certain = _certain(X, groups, input_range)
     rates = [rate / math.sqrt(n) for rate in RATES] if input_range else [math.inf]
     totals = np.zeros(len(rates))
     for sums in _signed_sums(X, groups, input_range, progress):
@@ -79,15 +79,16 @@ def describe(
     return Features(replace(certain, mean_z=mean_z, delta=up(delta)), certain, factor, start)
 
 
-def _certain(X: NDArray[Any], binary: bool, input_range: Range | None) -> Summary:
+def _certain(X: NDArray[Any], groups: list[Classes], input_range: Range | None) -> Summary:
     n, d = X.shape
     if input_range:
         return Summary(n, d, 1, n, massart([n] * (d + 1)), peaks=[1.0])
     whole = summarise(X)
-    if binary:
+    if len(groups) == 1:
         return whole
+    # A2 is not linear in sigma, so one sigma must serve every class, and with them any union.
+    sigma = max(summarise(X[members]).sigma for members in groups if len(members))
     # Each class may have its own longest column, so only v adds up over the classes.
-    sigma = math.sqrt(whole.v / n) * (1 + gamma(0))
     mean_z = massart([float(whole.v)] * (d + 1))
     return replace(whole, sigma=sigma, mean_z=mean_z, base=None, law=None)
 

@@ -107,6 +107,7 @@ class Certificate:
         return (
             f"The {self.n:,} points are independent draws from the distribution of future data, "
             "with no augmented or repeated copies.",
+            f"Future data have no class but these {self.classes}, however rare.",
             "No scaling, PCA or selection of the features was fitted on these points, unless it "
             "is part of the network's weights.",
             features,

@@ -17,6 +17,7 @@ from numeric.certificate.complexity import describe
 from numeric.certificate.margins import RampLoss, lower_margins
 from numeric.certificate.rewriting import rewrite
 from numeric.certificate.unsymmetrised import ODD_AND_NONDECREASING
+from numeric.rademacher.upper import upper_bounds
 
 exact = np.frompyfunc(Fraction, 1, 1)
 RHO = {
@@ -236,3 +237,17 @@ def test_bad_input_is_named(change, message):
     X, classes = signs(30)
     with pytest.raises(InputError, match=message):
         certify(**{"thetas": FIRST, "hidden": "tanh", "X": X, "classes": classes} | change)
+
+
+@pytest.mark.parametrize("hidden", ["tanh", "relu"])
+@pytest.mark.parametrize("radius", [0.01, 0.06, 1])
+def test_a2_covers_its_sum_over_the_subsamples_when_one_class_has_large_features(hidden, radius):
+    X, _ = signs(300)
+    classes = np.arange(300) % 3
+    X[classes == 0] *= 30
+    parts = [X[(classes == c) == inside] for c in range(3) for inside in (True, False)]
+    total = sum(len(part) * upper_bounds(part, [radius, 1], hidden)[-1]["A2"] for part in parts)
+    features = describe(X, classes, 4, None, Fraction(1, 40))  # the fourth class is absent
+    three = describe(X, classes, 3, None, Fraction(1, 40))
+    assert features.sampled.sigma == three.sampled.sigma
+    assert total <= 300 * three.spread * upper_bounds(three.sampled, [radius, 1], hidden)[-1]["A2"]
