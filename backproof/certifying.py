@@ -1,9 +1,13 @@
 """`backproof.certify`"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from backproof.readers.data import Data, ordered
 from backproof.readers.models import Model, as_model
 from derivations.errors import InputError
 from numeric import certificate
@@ -27,6 +31,7 @@ def certify(
     `assumptions`. Print the result, or read `bound`, `vacuous`, `train_error` and `test_error`.
 
     model: a path, a list of thetas, a state dict, a torch Sequential or a fitted MLPClassifier.
+    X: a row for each point. A DataFrame's columns are matched by name to the model's features.
     input_range: (low, high) of every possible input, known in advance. It tightens the bound.
     hidden: the activation, where the model does not state it.
     positive: the labels that make up the second class of a binary task.
@@ -47,22 +52,35 @@ def certify_model(
 ) -> certificate.Certificate:
     declared = model.input_range if input_range is None else input_range
     classes, names = model.encode(y, positive)
+    features = model.features or _column_names(X)
     network, test_error = (model.thetas, model.hidden), None
     if test is not None:
         if not isinstance(test, tuple | list) or len(test) != 2:
             raise InputError("test is a pair (X, y) of held-out points and their labels.")
         try:
-            held_out = _array(test[0]), model.encode(test[1], positive, names)[0]
+            held_out = _array(test[0], features), model.encode(test[1], positive, names)[0]
             test_error = certificate.error_rate(*network, *held_out, input_range=declared)
         except InputError as error:
             raise InputError(f"With the test data: {error}") from None
     result = certificate.certify(
-        *network, _array(X), classes, delta=delta, input_range=declared, progress=progress
+        *network, _array(X, features), classes, delta=delta, input_range=declared, progress=progress
     )
     return replace(result, test_error=test_error)
 
 
-def _array(X: Any) -> Any:
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    """A DataFrame that was given no names numbers its columns."""
+    names = tuple(getattr(X, "columns", ()))
+    return tuple(map(str, names)) if any(isinstance(name, str) for name in names) else None
+
+
+def _array(X: Any, features: Sequence[str] | None) -> Any:
+    if hasattr(X, "columns"):
+        table = np.asarray(X)
+        if table.dtype == object:  # as columns of several types give
+            with suppress(TypeError, ValueError):
+                table = table.astype(np.float64)
+        return ordered(Data(table, features=_column_names(X)), features, "X").X
     if hasattr(X, "detach"):
         return (X.double() if X.is_floating_point() else X).detach().cpu().numpy()
     return X.toarray() if hasattr(X, "toarray") else X

@@ -55,7 +55,7 @@ def certify(
     if test:
         # A file of labels belongs to the first file alone.
         column = None if label and Path(label).is_file() else label
-        other = read_data(test, column, features=sample.features)
+        other = read_data(test, column, features=sample.features or network.features)
         held_out = other.X, other.y
     for note in sample.notes:
         say(wrapped(note), error=True)

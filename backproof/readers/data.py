@@ -61,7 +61,7 @@ def read_data(
             mend = "Transpose X." if len(y) == X.shape[1] else "Give one label for each row."
             raise InputError(f"{path} has {len(X)} rows but {len(y)} labels. {mend}")
         data = replace(data, y=y)
-    return _ordered(data, tuple(features), path) if features else data
+    return ordered(data, features, path)
 
 
 def _read(path: FilePath, label: str | None) -> Data:
@@ -99,13 +99,15 @@ def _from_idx(path: FilePath, label: str | None) -> Data:
     )
 
 
-def _ordered(data: Data, wanted: tuple[str, ...], path: FilePath) -> Data:
-    if data.features in (None, wanted):
+def ordered(data: Data, features: Sequence[str] | None, source: object) -> Data:
+    """With its columns in the order of `features`, if both have names."""
+    wanted = tuple(features or ())
+    if not wanted or data.features in (None, wanted):
         return data
     own = {name.casefold(): column for column, name in enumerate(data.features or ())}
     if sorted(name.casefold() for name in wanted) != sorted(own) or len(own) != data.X.shape[1]:
         raise InputError(
-            f"The features of {path} are {listed(data.features or ())}, but they should be "
-            f"{listed(wanted)}. Rename its columns, or check --label."
+            f"The features of {source} are {listed(data.features or ())}, but they should be "
+            f"{listed(wanted)}. Rename its columns, and keep the labels out of them (--label)."
         )
     return replace(data, X=data.X[:, [own[name.casefold()] for name in wanted]], features=wanted)

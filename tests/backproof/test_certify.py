@@ -115,3 +115,41 @@ def test_a_fitted_estimator_is_certified_as_it_predicts():
     result = bp.certify(fitted, X, y, input_range=(0, 1))
     assert result.train_error == pytest.approx(1 - fitted.score(X, y))
     assert result.bound > 0.05
+
+
+class Frame:
+    """What a DataFrame shows: named columns, and objects where their types differ."""
+
+    def __init__(self, X, columns):
+        self.values, self.columns = X.astype(object), columns
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize("stored", [("a", "b"), None])
+def test_a_frame_is_matched_by_its_column_names(stored):
+    X, y = sample(200)
+    model = Model(THETAS, "tanh", features=stored)
+    straight, swapped = Frame(X, ["a", "b"]), Frame(X[:, ::-1], ["b", "a"])
+    result = bp.certify(model, swapped if stored else straight, y, test=(swapped, y))
+    assert (result.train_error, result.test_error) == (0.05, 0.05)
+    assert bp.certify(model, Frame(X, range(2)), y).train_error == 0.05
+    with pytest.raises(bp.InputError, match=r"test data: The features of X are a, c"):
+        bp.certify(model, straight, y, test=(Frame(X, ["a", "c"]), y))
+
+
+def test_a_test_table_is_matched_to_the_model_when_the_sample_has_no_names(run):
+    X, y = sample(40)
+    np.savetxt("test.csv", np.column_stack([X[:, ::-1], y]), "%d", ",", header="b,a,label")
+    assert run("--json", "--test", "test.csv", features=("a", "b"))["test_error"] == 0.05
+
+
+def test_images_are_refused_with_the_way_to_flatten_them():
+    X, y = sample(30)
+    with pytest.raises(bp.InputError, match=r"X.reshape\(len\(X\), -1\)"):
+        bp.certify(THETAS, X[:, None], y, hidden="tanh")
+
+
+def test_the_list_of_classes_is_among_the_assumptions():
+    assert "no class but these 2" in str(bp.certify(THETAS, *sample(30), hidden="tanh").assumptions)
