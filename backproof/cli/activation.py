@@ -41,7 +41,7 @@ DIGITS = 12
 
 
 def activation(rho: Rho, plot: Plot = None, json: Json = False) -> None:
-    """Decide R-1 and R-2 for an activation, on the whole real line."""
+    """Decide R-1 and R-2 for an activation, on all real t."""
     from backproof.plots import check_plot
     from numeric.lipschitz import analyse
 

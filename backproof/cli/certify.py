@@ -42,7 +42,7 @@ def certify(
     plot: Plot = None,
     json: Json = False,
 ) -> None:
-    """Bound a network's true error, from the data that it was trained on."""
+    """Bound the true error of a network from its training data."""
     from backproof.plots import check_plot
     from backproof.readers.data import read_data
     from backproof.readers.models import read_model

@@ -26,7 +26,7 @@ STATEMENTS_UP_TO = 10  # a selection this small is being read, not skimmed
 
 
 def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json = False) -> None:
-    """Check the mathematics: identities, inequalities and the kernels."""
+    """Check the identities, the inequalities and the kernels."""
     from proofs_check.claims.registry import select
 
     chosen, results = select(pattern), []

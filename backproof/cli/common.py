@@ -26,7 +26,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Seed of the search.")]
 
 
 def _field(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Objective", show_default=False)
+    return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
 Hidden = Annotated[str | None, _field("Hidden activation: a name, or an expression in t.", "RHO")]
@@ -38,9 +38,7 @@ Reduction = Annotated[str | None, _field("mean, sum or mean-all.", "NAME")]
 Penalty = Annotated[str | None, _field("The penalty's factor, in lam and m.", "EXPR")]
 PenalizeBias = Annotated[
     bool | None,
-    typer.Option(
-        "--penalize-bias", help="The penalty takes in the biases.", rich_help_panel="Objective"
-    ),
+    typer.Option("--penalize-bias", help="The penalty takes in the biases."),
 ]
 
 

@@ -7,7 +7,7 @@ import typer
 
 
 def _flag(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Data", show_default=False)
+    return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
 DataFile = Annotated[Path, typer.Argument(help="An .npz, .mat, CSV, TSV or IDX images file.")]

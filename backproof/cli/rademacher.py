@@ -47,7 +47,7 @@ def rademacher(
     plot: Plot = None,
     json: Json = False,
 ) -> None:
-    """Enclose the Rademacher complexity of l1-bounded networks on your data."""
+    """Enclose the Rademacher complexity of K_k on your data."""
     from backproof.plots import check_plot
     from backproof.readers.data import read_data
 

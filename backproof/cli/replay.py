@@ -23,7 +23,7 @@ def replay(
     timeout: results.Timeout = workers.DEFAULT_TIMEOUT,
     json: common.Json = False,
 ) -> None:
-    """Run code on a saved counterexample, and judge that one answer."""
+    """Judge code on a saved counterexample."""
     from backproof import counterexamples
 
     # The target that the file mentions is never used: a data file must not choose what is run.

@@ -63,7 +63,7 @@ def train(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Fit a classifier, with an L2 penalty or for a small certificate."""
+    """Fit a classifier, by an L2 penalty or for a small bound."""
     if certifiable and lam is not None:
         raise InputError("--certifiable has no L2 penalty. Leave out --lam or --certifiable.")
     if layers is None:
