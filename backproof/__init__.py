@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from backproof.certifying import certify
     from backproof.checking import check, compare
     from backproof.conventions.record import Convention
-    from backproof.functions.checking import check_function
     from backproof.report import Report
+    from backproof.single_function.checking import check_function
     from backproof.testing import assert_correct, parametrize_with_checks
     from derivations.errors import InputError
     from numeric.kernels import loss_and_grad
@@ -34,7 +34,7 @@ __all__ = [
 _HOMES = {
     "backproof.certifying": ("certify",),
     "backproof.checking": ("check", "compare"),
-    "backproof.functions.checking": ("check_function",),
+    "backproof.single_function.checking": ("check_function",),
     "backproof.conventions.record": ("Convention",),
     "backproof.report": ("Report",),
     "backproof.testing": ("assert_correct", "parametrize_with_checks"),

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from backproof.readers.data import Data, ordered
-from backproof.readers.models import Model, as_model
+from backproof.file_readers.data import Data, ordered
+from backproof.file_readers.models import Model, as_model
 from derivations.errors import InputError
 from numeric import certificate
 from numeric.rademacher.inputs import Progress, unwatched

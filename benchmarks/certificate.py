@@ -22,7 +22,7 @@ BACKPROOF = (sys.executable, "-m", "backproof")
 # Children inherit their parent's peak memory, so even the data are prepared in a child.
 PREPARE = """
 import sys, numpy as np
-from backproof.readers.data import read_data
+from backproof.file_readers.data import read_data
 source, out, n = sys.argv[1:]
 data = read_data(source)
 assert int(n) <= len(data.X), f"{source} has only {len(data.X)} images"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from backproof import checking, loading
+from backproof import checking, code_loading
 from backproof.adapters.binding import Binding
 from backproof.adapters.octave import octave_function
 from backproof.report import Report
@@ -57,7 +57,7 @@ def bound(entry: Entry) -> Iterator[Binding]:
         with octave_function(path) as function:
             yield checking.bind(function)
     else:
-        yield checking.bind(loading.load(str(path)).value)
+        yield checking.bind(code_loading.load(str(path)).value)
 
 
 def checked(entry: Entry, seed: int = 0) -> Report:

@@ -43,9 +43,9 @@ def certify(
     json: Json = False,
 ) -> None:
     """Bound the true error of a network from its training data."""
+    from backproof.file_readers.data import read_data
+    from backproof.file_readers.models import read_model
     from backproof.plots import check_plot
-    from backproof.readers.data import read_data
-    from backproof.readers.models import read_model
 
     if plot:
         check_plot(plot)

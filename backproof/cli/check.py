@@ -105,7 +105,7 @@ def check(
 
 
 def _files(folder: str) -> list[str]:
-    from backproof.loading.folders import source_files
+    from backproof.code_loading.folders import source_files
 
     return list(source_files(folder))
 

@@ -65,9 +65,9 @@ def job(
     """What the worker does."""
     from dataclasses import replace
 
-    from backproof.functions import checking
-    from backproof.loading import load
-    from proofs_check.functions.targets import target_of
+    from backproof.code_loading import load
+    from backproof.single_function import checking
+    from proofs_check.single_function.targets import target_of
 
     target_of(against)  # a misspelt name is refused before a framework takes seconds to load
     loaded = {name: load(name) for name in (target, slope) if name}

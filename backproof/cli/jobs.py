@@ -11,9 +11,9 @@ from typing import Any
 
 from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
+from backproof.code_loading import load, split_target
+from backproof.code_loading.folders import has_entry_point, is_entry_point
 from backproof.conventions.errors import NothingFoundError, SeveralFoundError
-from backproof.loading import load, split_target
-from backproof.loading.folders import has_entry_point, is_entry_point
 from backproof.report import Report
 from derivations.errors import InputError
 from numeric.rounding import precision_of

@@ -48,8 +48,8 @@ def rademacher(
     json: Json = False,
 ) -> None:
     """Enclose the Rademacher complexity of K_k on your data."""
+    from backproof.file_readers.data import read_data
     from backproof.plots import check_plot
-    from backproof.readers.data import read_data
 
     rs = _parsed(radii)
     if plot:

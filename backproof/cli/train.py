@@ -75,10 +75,10 @@ def train(
 
     import numpy as np
 
-    from backproof.readers.data import read_data
-    from backproof.readers.labels import class_names, encode
-    from backproof.readers.models import Model, write_model
-    from backproof.readers.models.model import as_range
+    from backproof.file_readers.data import read_data
+    from backproof.file_readers.labels import class_names, encode
+    from backproof.file_readers.models import Model, write_model
+    from backproof.file_readers.models.model import as_range
     from numeric.objective import Objective
     from numeric.training.features import features, on_raw_inputs
     from numeric.training.task import Task

@@ -5,10 +5,10 @@ from textwrap import fill
 
 import numpy as np
 
-from backproof.functions.report import FunctionReport
 from backproof.plots import figure
+from backproof.single_function.report import FunctionReport
 from backproof.text import printable
-from proofs_check.functions.grading import Grade
+from proofs_check.single_function.grading import Grade
 
 STYLES = {
     Grade.RIGHT: ("within rounding", "#1f5fa8"),

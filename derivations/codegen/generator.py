@@ -5,7 +5,7 @@ from string import Template
 
 import sympy as sp
 
-from derivations import variants
+from derivations import epsilon_guards
 from derivations.codegen import elementary, formulas, layer, printer
 from derivations.expansions import EXPANSIONS
 from derivations.symbols import t
@@ -31,7 +31,7 @@ def generated_files() -> dict[str, str]:
             "codegen/generator.py", '"""Pieces that numeric.kernels joins."""\n'
         ),
         "expansions.py": _marked("expansions.py", _expansions_source()),
-        "guards.py": _marked("variants.py", _guards_source()),
+        "guards.py": _marked("epsilon_guards.py", _guards_source()),
         "layer.py": _marked("network.py", layer.layer_source()),
     }
     for name in _FIXED_TEMPLATES:
@@ -55,7 +55,10 @@ def _guards_source() -> str:
         '"""Cross-entropies guarded by an epsilon, by whether the output is a softmax."""\n',
         "from derivations.guard import Guard",
     ]
-    for name, table in (("LOSS", variants.loss_guards), ("GRADIENT", variants.gradient_guards)):
+    for name, table in (
+        ("LOSS", epsilon_guards.loss_guards),
+        ("GRADIENT", epsilon_guards.gradient_guards),
+    ):
         lines.append(f"\n{name}_GUARDS: dict[bool, tuple[Guard, ...]] = {{")
         for softmax in (False, True):
             entries = [

@@ -1,4 +1,4 @@
-# Generated from derivations/variants.py by `backproof generate`. Do not edit.
+# Generated from derivations/epsilon_guards.py by `backproof generate`. Do not edit.
 """Cross-entropies guarded by an epsilon, by whether the output is a softmax."""
 
 from derivations.guard import Guard

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import backproof as bp
 from backproof.cli import app
-from backproof.readers.models import Model, write_model
+from backproof.file_readers.models import Model, write_model
 from numeric.certificate.text import above
 
 THETAS = [np.array([[-1.5, 3 / 255, 0]]), np.array([[0, 1.0]])]

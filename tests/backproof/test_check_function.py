@@ -9,10 +9,10 @@ from scipy import special
 
 import backproof as bp
 from numeric.rounding.precision import PRECISIONS
-from proofs_check.functions import examine, inputs
-from proofs_check.functions.confirm import confirmed
-from proofs_check.functions.records import Point
-from proofs_check.functions.targets import target_of
+from proofs_check.single_function import examine, inputs
+from proofs_check.single_function.confirm import confirmed
+from proofs_check.single_function.records import Point
+from proofs_check.single_function.targets import target_of
 
 
 def found(report, code):

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import backproof as bp
 from backproof.cli import app
-from backproof.readers.models import read_model
+from backproof.file_readers.models import read_model
 from derivations.errors import InputError
 
 

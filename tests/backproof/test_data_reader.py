@@ -12,8 +12,8 @@ from scipy.sparse import csc_array
 from typer.testing import CliRunner
 
 from backproof.cli import app
-from backproof.readers import limits
-from backproof.readers.data import read_data
+from backproof.file_readers import limits
+from backproof.file_readers.data import read_data
 from derivations.errors import InputError
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from backproof.readers.labels import encode
-from backproof.readers.models import Model
+from backproof.file_readers.labels import encode
+from backproof.file_readers.models import Model
 from derivations.errors import InputError
 
 

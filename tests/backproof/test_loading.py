@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import pytest
 
-from backproof.loading import load
+from backproof.code_loading import load
 from derivations.errors import InputError
 
 

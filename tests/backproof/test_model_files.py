@@ -6,7 +6,7 @@ import pytest
 from safetensors.numpy import save_file
 from scipy.io import savemat
 
-from backproof.readers.models import Model, as_model, read_model, write_model
+from backproof.file_readers.models import Model, as_model, read_model, write_model
 from derivations.errors import InputError
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "model-v1.npz"

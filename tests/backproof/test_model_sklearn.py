@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from backproof.readers.models import as_model
+from backproof.file_readers.models import as_model
 from derivations.errors import InputError
 from tests.support.logits import logits
 

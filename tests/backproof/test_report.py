@@ -3,9 +3,9 @@ import json
 import pytest
 
 import backproof as bp
-from backproof.functions.report import FunctionReport
+from backproof.single_function.report import FunctionReport
 from examples.faulty import cost
-from proofs_check.functions.records import FunctionFinding
+from proofs_check.single_function.records import FunctionFinding
 from tests.support.networks import stable
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backproof.readers.data import read_data
-from backproof.readers.labels import encode
+from backproof.file_readers.data import read_data
+from backproof.file_readers.labels import encode
 from derivations.errors import InputError
 
 CLEAN = "a,b,label\n1.5,-2,cat\n0.25,300,dog\n4,0.5,cat\n"

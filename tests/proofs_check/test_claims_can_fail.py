@@ -10,10 +10,10 @@ import sympy as sp
 from derivations import backprop, network, stable
 from derivations.activations import ACTIVATIONS
 from derivations.errors import InputError
-from derivations.expanded import Expanded
 from derivations.losses import LOSSES
 from derivations.stable import Rule, Sigmoid, Softplus
 from derivations.symbols import h, t, w, y
+from derivations.written_out import Expanded
 from numeric import kernels
 from proofs_check.claims.library import cost, ridge, stable_forms
 from proofs_check.claims.library.kernels import OBJECTIVES

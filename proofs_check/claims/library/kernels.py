@@ -10,8 +10,8 @@ import sympy as sp
 
 from derivations import expressions, network
 from derivations.errors import InputError
-from derivations.expanded import Expanded
 from derivations.symbols import lam
+from derivations.written_out import Expanded
 from numeric import kernels
 from numeric.case import Array, Case
 from numeric.enclosure.intervals import Interval

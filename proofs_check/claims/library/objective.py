@@ -5,8 +5,8 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from derivations.expanded import Expanded, name_units
 from derivations.symbols import lam
+from derivations.written_out import Expanded, name_units
 from proofs_check.claims.claim import claim
 from proofs_check.claims.relations import Equal, Relation
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from derivations.activations import ACTIVATIONS
-from derivations.expanded import Expanded, name_units
 from derivations.losses import LOSSES, SOFTMAX_LOSSES
 from derivations.network import REDUCTIONS
+from derivations.written_out import Expanded, name_units
 from proofs_check.claims.claim import claim, for_each
 from proofs_check.claims.relations import Equal, Relation
 

@@ -7,9 +7,9 @@ import sympy as sp
 from hypothesis import strategies as st
 
 from derivations.activations import ACTIVATIONS
-from derivations.expanded import Expanded, logit
 from derivations.losses import LOSSES
 from derivations.symbols import lam
+from derivations.written_out import Expanded, logit
 from proofs_check.claims.claim import claim, provided
 from proofs_check.claims.relations import AtMost, Equal, Relation
 

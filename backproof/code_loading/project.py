@@ -1,0 +1,151 @@
+"""Imports the files around a checked file the way it is loaded itself: definitions only.
+
+They never enter `sys.modules` under their own names, so a `numeric.py` among them clashes with
+nothing, and no bytecode is written for them.
+"""
+
+import builtins
+import itertools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from backproof.code_loading.script import AbsentName, Script
+from backproof.shadowing import HOME, PACKAGES
+
+_ANCESTORS = 3  # folders above the file in which a module that is not installed may lie
+_serial = itertools.count(1)
+
+
+class Project:
+    """The files that one target in `folder` can import."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scripts: dict[Path, Script] = {}
+        self._modules: dict[Path, ModuleType] = {}
+        self._roots = [folder]
+        self._python_path = list(sys.path)
+        self._running = 0  # files whose top level is being run
+
+    def load(self, path: Path, asked: set[str] | None = None) -> ModuleType:
+        """The module for a file or a folder."""
+        if path in self._modules:
+            return self._modules[path]
+        source = path / "__init__.py" if path.is_dir() else path
+        name = f"_backproof_{next(_serial)}_{path.name.partition('.')[0]}"
+        if source.name.endswith(tuple(EXTENSION_SUFFIXES)):
+            return self._modules.setdefault(path, _extension(path))
+        script = Script(source, name, self._import)
+        if path.is_dir():
+            script.names["__path__"] = [str(path)]
+        # Dataclasses and `inspect` look a class's module up by its name.
+        self._modules[path] = sys.modules[name] = script.module
+        if source.exists():
+            self.scripts[source] = script
+            if not self._running:
+                self._python_path = list(sys.path)
+            self._running += 1
+            try:
+                script.run(asked)
+            except BaseException:
+                del self._modules[path], self.scripts[source]
+                raise
+            finally:
+                self._adopt_path_changes()
+                self._running -= 1
+        return script.module
+
+    def find(self, name: str, importer: Path | None = None) -> Path | None:
+        """Where the top-level module `name` lies, unless Python's own import should have it."""
+        if name in sys.builtin_module_names:
+            return None
+        self._adopt_path_changes()
+        roots = [*self._roots, *([importer.parent] if importer else [])]
+        near = [p for root in roots if (p := _entry(root, name)) and p != importer]
+        if name in PACKAGES:
+            near = [path for path in near if path.parent != HOME]
+        # As in Python, a folder without __init__.py gives way to any real module.
+        for path in near:
+            if path.is_file() or (path / "__init__.py").is_file():
+                return path
+        if near and name in PACKAGES and any(near[0].glob("*.py")):
+            return near[0]
+        if name in sys.modules or find_spec(name):
+            return None
+        above = (_entry(root, name) for root in self.folder.parents[:_ANCESTORS])
+        return next(filter(None, [*near, *above]), None)
+
+    def descend(self, module: ModuleType, parts: Sequence[str]) -> ModuleType:
+        for part in parts:
+            path = _inside(module, part)
+            if path is None:
+                raise ModuleNotFoundError(f"No module named {part!r}", name=part)
+            vars(module).setdefault(part, child := self.load(path))
+            module = child
+        return module
+
+    def _adopt_path_changes(self) -> None:
+        """Take what a script added to sys.path. It meant it from its own folder."""
+        for entry in sys.path:
+            if entry not in self._python_path:
+                self._roots += [(self.folder / entry).resolve(), Path(entry).resolve()]
+        if self._running:  # later, the change may be someone else's
+            sys.path[:] = self._python_path
+
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        importer = Path((globals or {}).get("__file__", os.devnull))
+        parts = name.split(".") if name else []
+        # C code imports through the caller's builtins too, and marks that with an empty list.
+        if fromlist == [] or not (
+            path := importer.parents[level - 1] if level else self.find(parts.pop(0), importer)
+        ):
+            module = builtins.__import__(name, globals, locals, fromlist or (), level)
+            self._python_path = list(sys.path)  # a library may extend it for itself
+            return module
+        top = self.load(path)
+        module = self.descend(top, parts)
+        source = self.scripts.get(Path(vars(module)["__file__"]))
+        for item in fromlist or ():
+            if item == "*":
+                if source and importer in self.scripts:
+                    self.scripts[importer].starred.append(source)
+            elif item not in vars(module) and _inside(module, item):
+                self.descend(module, [item])
+            elif source and item not in vars(module) and item in source.absent:
+                raise AbsentName(source.absent[item])
+        return module if fromlist else top
+
+
+def _entry(folder: Path, name: str) -> Path | None:
+    package = folder / name
+    if os.path.isfile(package / "__init__.py"):
+        return package
+    files = (folder / f"{name}{suffix}" for suffix in (*EXTENSION_SUFFIXES, ".py"))
+    return next(filter(os.path.isfile, files), package if os.path.isdir(package) else None)
+
+
+def _inside(package: ModuleType, name: str) -> Path | None:
+    folders = vars(package).get("__path__")
+    return _entry(Path(folders[0]), name) if folders else None
+
+
+def _extension(path: Path) -> ModuleType:
+    spec = spec_from_file_location(path.name.partition(".")[0], path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"Cannot load {path}")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,271 @@
+"""Runs the chosen statements of one file, and remembers why each other name is absent."""
+
+import __future__
+
+import ast
+import builtins
+import copy
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+from backproof.code_loading.selection import (
+    Definition,
+    Import,
+    Selection,
+    binds,
+    is_main_guard,
+    reads,
+    top_level,
+)
+from backproof.code_loading.sources import Block, read_blocks
+
+# Slow to import and seldom part of a gradient, so these wait until something uses them.
+_DEFERRED = (
+    *("matplotlib", "mpl_toolkits", "seaborn", "plotly", "pandas", "IPython", "h5py", "PIL", "cv2"),
+    *("torchvision", "tensorflow", "keras", "scipy.io", "scipy.optimize", "sklearn.datasets"),
+    *("sklearn.metrics", "sklearn.model_selection", "sklearn.preprocessing"),
+)
+_MAX_LINES = 20_000  # of the user's own code, run for one top-level statement
+_MAX_LISTED = 8
+
+
+class AbsentName(NameError):
+    """A name whose statement was not run, or failed. The message says which and why."""
+
+
+class _Overrun(BaseException):
+    """Not an Exception, so that the handlers of the running code let it through."""
+
+
+class _Builtins(dict[str, Any]):
+    """Python looks here last, which is the moment to say why a name is absent."""
+
+    def __init__(self, script: "Script", importer: Callable[..., Any]) -> None:
+        super().__init__(vars(builtins), __import__=importer)
+        self.script = script
+
+    def __missing__(self, name: str) -> Any:
+        return self.script.recover(name)
+
+
+class Script:
+    """One file as a module. `importer` takes the place of `__import__` in it."""
+
+    def __init__(self, path: Path, name: str, importer: Callable[..., Any]) -> None:
+        self.path = path
+        self.module = ModuleType(name)
+        self.names = vars(self.module)
+        self.names.update(
+            __file__=str(path), __builtins__=_Builtins(self, importer), __getattr__=self._attribute
+        )
+        self.absent: dict[str, str] = {}  # name: why
+        self.starred: list[Script] = []  # the files that it imported * from
+        self._deferred: dict[str, tuple[ast.stmt, Block]] = {}
+        self._failed_stars: list[str] = []
+        self._skipped: list[str] = []
+        self._notes: list[str] = []
+
+    def run(self, asked: set[str] | None) -> None:
+        blocks, self._notes = read_blocks(self.path)
+        body = [node for block in blocks for node in block.body]
+        self.module.__doc__ = ast.get_docstring(ast.Module(body, []), clean=False)
+        self._selection = Selection(body, asked)
+        self._unguarded = {n for node in body if not is_main_guard(node) for n in binds(node)}
+        self._defined_at: dict[str, str] = {}
+        for block in blocks:
+            self._run_all(block.body, block)
+
+    def notes(self) -> list[str]:
+        if not self._skipped:
+            return self._notes
+        unit = self._skipped[0].partition(" ")[0]
+        numbers = list(dict.fromkeys(place.partition(" ")[2] for place in self._skipped))
+        rest = len(numbers) - _MAX_LISTED
+        listed = ", ".join(numbers[:_MAX_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+        unit += "s" * (len(numbers) > 1)
+        return [f"Top-level code in {self.path.name} was not run: {unit} {listed}.", *self._notes]
+
+    def recover(self, name: str) -> Any:
+        """The value of a name that the module lacks. Raises AbsentName, or else KeyError."""
+        if name in self._deferred:
+            self._attempt(*self._deferred.pop(name))
+        if name in self.names:
+            return self.names[name]
+        if name in self.absent:
+            raise AbsentName(self.absent[name])
+        for script in self.starred:
+            if name in script.absent or name in script._deferred:
+                return script.recover(name)
+        if self._failed_stars and not name.startswith("__"):
+            raise AbsentName(f"{name} is not defined. {' '.join(self._failed_stars)}")
+        raise KeyError(name)
+
+    def _attribute(self, name: str) -> Any:
+        try:
+            return self.recover(name)
+        except (KeyError, AbsentName) as error:
+            reason = str(error) if isinstance(error, AbsentName) else None
+            raise AttributeError(reason or f"{self.path.name} does not define {name}.") from None
+
+    def _run_all(self, body: list[ast.stmt], block: Block) -> None:
+        for node in body:
+            if isinstance(node, ast.If) and is_main_guard(node):
+                self._run_guarded(node.body, block)
+                self._run_all(node.orelse, block)
+            elif isinstance(node, ast.If):
+                self._run_branch(node, block)
+            elif isinstance(node, ast.Try):
+                self._attempt(self._pruned(node, block), block)
+            elif isinstance(node, Import):
+                self._run_import(node, block)
+            elif self._selection.keeps(node):
+                self._attempt(node, block)
+            else:
+                self._skip(node, block)
+
+    def _run_guarded(self, body: list[ast.stmt], block: Block) -> None:
+        """An import would run none of this, so it may add names but change none."""
+        for node in body:
+            changed = self._selection.changes(node)
+            if changed and not changed & self._unguarded:
+                self._run_all([node], block)
+            else:
+                self._skipped.append(block.place(node))
+
+    def _run_branch(self, node: ast.If, block: Block) -> None:
+        if self._selection.does_work(node.test) or not any(
+            map(self._selection.keeps, top_level([node]))
+        ):
+            return self._skip(node, block)
+        try:
+            with _budget():
+                test = compile(ast.Expression(node.test), block.filename, "eval")
+                taken = bool(eval(test, self.names))
+        except (Exception, SystemExit, _Overrun):
+            return self._skip(node, block)
+        return self._run_all(node.body if taken else node.orelse, block)
+
+    def _run_import(self, node: Import, block: Block) -> None:
+        for alias in node.names:  # one by one, so that a missing module takes no other with it
+            single = copy.copy(node)
+            single.names = [alias]
+            origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            slow = f"{origin}{alias.name}.".startswith(tuple(f"{name}." for name in _DEFERRED))
+            (name,) = binds(single)
+            # `import scipy.io` sets the name scipy, through which other parts are reached too.
+            shared = not origin and not alias.asname and "." in alias.name
+            if slow and name != "*" and not shared and name not in self.names:
+                self._deferred[name] = single, block
+            else:
+                self._attempt(single, block)
+
+    def _pruned(self, node: ast.stmt, block: Block) -> ast.stmt:
+        """A try block must run whole, for its handlers to work; this takes the rest out of it."""
+        if isinstance(node, ast.Try) or (
+            isinstance(node, ast.If) and not self._selection.does_work(node.test)
+        ):
+            node = copy.deepcopy(node, {id(inner): inner for inner in top_level([node])})
+            for part in (node, *getattr(node, "handlers", ())):
+                for field in {"body", "orelse", "finalbody"}.intersection(part._fields):
+                    setattr(part, field, [self._pruned(n, block) for n in getattr(part, field)])
+        elif not self._selection.keeps(node):
+            self._skip(node, block)
+            return ast.copy_location(ast.Pass(), node)
+        return node
+
+    def _attempt(self, node: ast.stmt, block: Block) -> None:
+        # Annotations stay unevaluated, since they often name modules that nothing else needs.
+        flags = __future__.annotations.compiler_flag
+        try:
+            code = compile(ast.Module([node], []), block.filename, "exec", flags)
+            if isinstance(node, Import | ast.Try):
+                exec(code, self.names)
+            else:
+                with _budget():
+                    exec(code, self.names)
+        except _Overrun:
+            self._skip(node, block)
+        except (Exception, SystemExit) as error:
+            self._fail(node, block, error)
+        else:
+            if isinstance(node, Definition):
+                self._note_definition(node.name, block.place(node))
+
+    def _note_definition(self, name: str, place: str) -> None:
+        if name in self._defined_at and name != "_":
+            lead = f"{name} is defined more than once;"
+            self._notes = [note for note in self._notes if not note.startswith(lead)]
+            self._notes.append(f"{lead} the last one, at {place}, counts.")
+        self._defined_at[name] = place
+
+    def _skip(self, node: ast.stmt, block: Block) -> None:
+        if isinstance(node, ast.Pass) or isinstance(getattr(node, "value", None), ast.Constant):
+            return  # a docstring, or a number that nothing uses
+        self._skipped.append(block.place(node))
+        where = f"{block.place(node)} of {self.path.name}"
+        for name in self._replaced(node) - self._selection.defined:
+            self.names.pop(name, None)
+            self.absent[name] = (
+                f"{name} is set at {where}, by top-level code that is not run. Pass it as an "
+                "argument, or set it to a constant."
+            )
+
+    def _fail(self, node: ast.stmt, block: Block, error: BaseException) -> None:
+        where = f"{block.place(node)} of {self.path.name}"
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            cause = (
+                f"the module {error.name} is not installed. Install it, or put it beside the file."
+            )
+        elif isinstance(error, AbsentName):
+            cause = str(error)
+        else:
+            cause = f"{type(error).__name__}: {str(error)[:300].rstrip('.')}."
+        if isinstance(node, Import):
+            if "*" in binds(node):
+                self._failed_stars.append(f"It may come from the import at {where}, but {cause}")
+            replaced = binds(node) - self.names.keys()
+        else:
+            self._skipped.append(block.place(node))
+            # A definition that failed must not leave an older one to be judged in its place.
+            is_definition = isinstance(node, Definition)
+            replaced = (
+                binds(node) if is_definition else self._replaced(node) - self._selection.defined
+            )
+        for name in replaced:
+            self.names.pop(name, None)
+            self.absent[name] = f"{name} ({where}) is not available: {cause}"
+        if isinstance(node, Definition):
+            self._notes.append(self.absent[node.name])
+
+    def _replaced(self, node: ast.stmt) -> set[str]:
+        """The names whose old values must go. A model stays, untrained, after `net = fit(net)`."""
+        steps = (n for n in ast.walk(node) if isinstance(n, ast.Assign | ast.AugAssign))
+        updated = {name for step in steps for name in binds(step) & reads(step)}
+        kinds = {name: type(self.names.get(name)).__module__ for name in updated}
+        return binds(node) - {name for name in updated if kinds[name] not in ("builtins", "numpy")}
+
+
+@contextmanager
+def _budget() -> Iterator[None]:
+    """Stop a statement that looked cheap and is not. Counting lines makes that repeatable."""
+    remaining = _MAX_LINES
+
+    def count(frame: FrameType, event: str, argument: Any) -> Any:
+        nonlocal remaining
+        if not isinstance(frame.f_builtins, _Builtins):
+            return None
+        remaining -= 1
+        if remaining < 0:
+            raise _Overrun
+        return count
+
+    previous = sys.gettrace()
+    sys.settrace(count)
+    try:
+        yield
+    finally:
+        sys.settrace(previous)

@@ -1,5 +1,0 @@
-"""Loads the definitions of scripts and notebooks, without their training and plots."""
-
-from backproof.loading.targets import Loaded, load, split_target
-
-__all__ = ["Loaded", "load", "split_target"]

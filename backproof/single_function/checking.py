@@ -1,0 +1,49 @@
+"""`check_function`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from backproof.single_function.calling import candidate_of
+from backproof.single_function.report import FunctionReport
+from derivations.errors import InputError
+from numeric.rounding import FLOAT32, precision_of
+from proofs_check.conformance.subject import CandidateError
+from proofs_check.single_function.examine import examine
+from proofs_check.single_function.targets import target_of
+
+
+def check_function(
+    f: Callable[..., Any],
+    against: str,
+    *,
+    slope: Callable[..., Any] | None = None,
+    dtype: Any = None,
+    seed: int = 0,
+) -> FunctionReport:
+    """Validate one activation `f(t)`, or one loss `f(h, y)` or `f(z, y)`, and its slope.
+
+    f: a NumPy, plain Python, PyTorch or JAX function. It may return (value, slope).
+    against: an activation or an expression in t; a loss or an expression in h and y; or, for a
+        loss on logits, "sigmoid-cross-entropy" or "softmax-cross-entropy".
+    slope: takes the arguments of `f` and returns its derivative in the first. PyTorch and JAX
+        functions need none.
+    dtype: the type of the inputs. By default float64, or the coarser type that `f` returns.
+    """
+    if not callable(f):
+        raise InputError(f"The function to check must be callable, not a {type(f).__name__}.")
+    if slope is not None and not callable(slope):
+        raise InputError(f"slope must be a function, not a {type(slope).__name__}.")
+    if not isinstance(seed, int) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    target, precision = target_of(against), None if dtype is None else precision_of(dtype)
+    name = getattr(f, "__name__", type(f).__name__)
+    report = FunctionReport(target=name, against=against, _axis=target.axis)
+    adapt = partial(candidate_of, f, slope, target)
+    try:
+        candidate = adapt(precision)
+    except CandidateError as error:
+        return replace(report, error=str(error))
+    outcome, curves = examine(candidate, target, seed, partial(adapt, FLOAT32))
+    return replace(report, **vars(outcome), _curves=curves)
