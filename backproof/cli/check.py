@@ -8,11 +8,13 @@ import typer
 
 from backproof import workers
 from backproof.cli import common, results
+from backproof.cli.objective_flags import objective_flags
 from backproof.cli.results import Result
 from backproof.text import wrapped
 from derivations.errors import InputError
 
 
+@objective_flags
 def check(
     targets: Annotated[
         list[str] | None,
@@ -24,12 +26,8 @@ def check(
     convention: results.Convention = None,
     command: results.Command = None,
     dtype: results.Dtype = None,
-    hidden: common.Hidden = None,
-    output: common.Output = None,
-    loss: common.Loss = None,
-    reduction: common.Reduction = None,
-    penalty: common.Penalty = None,
-    penalize_bias: common.PenalizeBias = None,
+    *,
+    fields: dict[str, Any],
     seed: common.Seed = 0,
     strict: results.Strict = False,
     timeout: results.Timeout = workers.DEFAULT_TIMEOUT,
@@ -43,16 +41,10 @@ def check(
     json: common.Json = False,
 ) -> None:
     """Validate implementations of a loss and its gradient."""
-    fields = common.given(
-        hidden=hidden,
-        output=output,
-        loss=loss,
-        reduction=reduction,
-        penalty=penalty,
-        penalize_bias=penalize_bias,
-    )
+    from numeric.objective import Objective
+
     # The code's convention sets the other fields, and the squared loss goes with any output.
-    common.objective_from(**{"loss": "squared"} | fields)
+    Objective(**{"loss": "squared"} | fields)
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
     flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}

@@ -9,49 +9,17 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from backproof.text import printable
-
-if TYPE_CHECKING:
-    from numeric.objective import Objective
 
 JSON_FORMAT = 1
 OK, FAILED, UNUSABLE = 0, 1, 2
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the search.")]
-
-
-def _field(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=False)
-
-
-Hidden = Annotated[str | None, _field("Hidden activation: a name, or an expression in t.", "RHO")]
-Output = Annotated[str | None, _field("Output: softmax, or an activation.", "RHO")]
-Loss = Annotated[
-    str | None, _field("cross-entropy, squared, absolute, or an expression in h and y.", "COST")
-]
-Reduction = Annotated[str | None, _field("mean, sum or mean-all.", "NAME")]
-Penalty = Annotated[str | None, _field("The penalty's factor, in lam and m.", "EXPR")]
-PenalizeBias = Annotated[
-    bool | None,
-    typer.Option("--penalize-bias", help="The penalty takes in the biases."),
-]
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    """The flags that the user set."""
-    return {name: value for name, value in flags.items() if value is not None}
-
-
-def objective_from(**flags: Any) -> "Objective":
-    """Equation (5), changed by the flags that the user set."""
-    from numeric.objective import Objective
-
-    return Objective(**given(**flags))
 
 
 def say(text: str = "", colour: str | None = None, *, error: bool = False) -> None:

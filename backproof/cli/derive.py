@@ -5,18 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backproof.cli.common import (
-    Hidden,
-    Json,
-    Loss,
-    Output,
-    PenalizeBias,
-    Penalty,
-    Reduction,
-    objective_from,
-    print_json,
-    say,
-)
+from backproof.cli.common import Json, print_json, say
+from backproof.cli.objective_flags import objective_flags
 from backproof.text import wrapped
 
 if TYPE_CHECKING:
@@ -25,27 +15,18 @@ if TYPE_CHECKING:
 Latex = Annotated[bool, typer.Option("--latex", help="Print LaTeX, for use with amsmath.")]
 
 
+@objective_flags
 def derive(
-    hidden: Hidden = None,
-    output: Output = None,
-    loss: Loss = None,
-    reduction: Reduction = None,
-    penalty: Penalty = None,
-    penalize_bias: PenalizeBias = None,
+    *,
+    fields: dict[str, Any],
     latex: Latex = False,
     json: Json = False,
 ) -> None:
     """Print the loss and the backprop equations derived from it."""
     from derivations import equations
+    from numeric.objective import Objective
 
-    objective = objective_from(
-        hidden=hidden,
-        output=output,
-        loss=loss,
-        reduction=reduction,
-        penalty=penalty,
-        penalize_bias=penalize_bias,
-    )
+    objective = Objective(**fields)
     sections = (equations.model(), *equations.derived(**asdict(objective)))
     if json:
         print_json({"objective": asdict(objective), "sections": list(map(_record, sections))})

@@ -1,21 +1,19 @@
 """`backproof vectors`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from backproof.cli import common
+from backproof.cli.objective_flags import objective_flags
 
 
+@objective_flags
 def vectors(
     out: Annotated[Path, typer.Argument(help="The file to write, in JSON lines.")],
-    hidden: common.Hidden = None,
-    output: common.Output = None,
-    loss: common.Loss = None,
-    reduction: common.Reduction = None,
-    penalty: common.Penalty = None,
-    penalize_bias: common.PenalizeBias = None,
+    *,
+    fields: dict[str, Any],
     dtype: Annotated[str, typer.Option(help="The precision that the code works in.")] = "float64",
     depth: Annotated[
         int | None, typer.Option(min=1, max=32, help="Only this number of weight matrices.")
@@ -27,17 +25,11 @@ def vectors(
     """Write test vectors with tolerances, for any language."""
     from backproof.vectors import vector_lines
     from numeric.files import write_atomically
+    from numeric.objective import Objective
     from numeric.rounding import precision_of
     from proofs_check.strategies.networks import Space
 
-    objective = common.objective_from(
-        hidden=hidden,
-        output=output,
-        loss=loss,
-        reduction=reduction,
-        penalty=penalty,
-        penalize_bias=penalize_bias,
-    )
+    objective = Objective(**fields)
     precision = precision_of(dtype)
     space = Space(depths=(depth,) if depth else Space().depths, one_hot=one_hot)
     lines = vector_lines(objective, precision, space, seed)

@@ -1,0 +1,43 @@
+"""One flag per field of `Objective`, for every command that takes an objective."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+
+def _text(meaning: str, metavar: str) -> Any:
+    return Annotated[str | None, typer.Option(help=meaning, metavar=metavar, show_default=False)]
+
+
+_FLAGS = {
+    "hidden": _text("Hidden activation: a name, or an expression in t.", "RHO"),
+    "output": _text("Output: softmax, or an activation.", "RHO"),
+    "loss": _text("cross-entropy, squared, absolute, or an expression in h and y.", "COST"),
+    "reduction": _text("mean, sum or mean-all.", "NAME"),
+    "penalty": _text("The penalty's factor, in lam and m.", "EXPR"),
+    "penalize_bias": Annotated[
+        bool | None, typer.Option("--penalize-bias", help="The penalty takes in the biases.")
+    ],
+}
+
+
+def objective_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the flags in the place of the keyword `fields`, which receives those that were set."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _FLAGS}
+        command(fields={name: v for name, v in flags.items() if v is not None}, **arguments)
+
+    parameters = list(inspect.signature(command).parameters.values())
+    place = [parameter.name for parameter in parameters].index("fields")
+    parameters[place : place + 1] = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _FLAGS.items()
+    )
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
