@@ -44,7 +44,7 @@ def check(
     from numeric.objective import Objective
 
     # The code's convention sets the other fields, and the squared loss goes with any output.
-    Objective(**{"loss": "squared"} | fields)
+    Objective(**dict(fields, loss=fields.get("loss", "squared")))
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
     flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}

@@ -19,7 +19,7 @@ JSON_FORMAT = 1
 OK, FAILED, UNUSABLE = 0, 1, 2
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of the search.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the search.")]
 
 
 def say(text: str = "", colour: str | None = None, *, error: bool = False) -> None:

@@ -1,0 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DEMO = Path(__file__).resolve().parent.parent / "examples" / "demo.py"
+
+
+def test_the_demo_agrees_with_scikit_learn_and_catches_the_fault():
+    pytest.importorskip("sklearn")
+    result = subprocess.run([sys.executable, DEMO], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "PASS" in result.stdout and "bias-penalized" in result.stdout
