@@ -8,7 +8,7 @@ from backproof.adapters.binding import Binding
 from backproof.adapters.calling import name_of
 from backproof.adapters.native import read_answer
 from backproof.report import Report
-from derivations.errors import InputError
+from derivations.errors import InputError, checked_seed
 from numeric.case import Case, as_case
 from numeric.objective import Objective
 from numeric.rounding import precision_of
@@ -97,7 +97,6 @@ def check(
     """
     if not isinstance(objective, Objective | None):
         raise InputError(f"objective must be a backproof.Objective, not {objective!r}.")
-    if not isinstance(seed, int) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    seed = checked_seed(seed)
     fields = {} if objective is None else asdict(objective)
     return run(bind(f, convention, dtype, fields), name_of(f), fields, seed)

@@ -9,6 +9,7 @@ from backproof.adapters.calling import name_of
 from backproof.checking import check
 from backproof.report import Report
 from derivations.errors import InputError
+from numeric.objective import Objective
 from proofs_check.conformance.records import Finding
 
 
@@ -35,21 +36,38 @@ def _require(report: Report, strict: bool) -> Report:
     return report
 
 
-def assert_correct(f: Any, strict: bool = False, **options: Any) -> Report:
+def assert_correct(
+    f: Any,
+    strict: bool = False,
+    *,
+    objective: Objective | None = None,
+    convention: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
+) -> Report:
     """Raise AssertionError, with the report, unless `f` passes, or only warns when not `strict`.
 
-    `options` are those of `check`.
+    The other arguments are those of `check`.
     """
     __tracebackhide__ = True
-    return _require(check(f, **options), strict)
+    if isinstance(strict, Objective):  # which is where `check` takes it
+        raise InputError("Name the objective, as in assert_correct(f, objective=...).")
+    return _require(check(f, objective, convention, dtype, seed), strict)
 
 
 def parametrize_with_checks(
-    implementations: Iterable[Any], *, strict: bool = False, **options: Any
+    implementations: Iterable[Any],
+    *,
+    strict: bool = False,
+    objective: Objective | None = None,
+    convention: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
 ) -> Any:
     """Give a pytest test the argument `check`, once per implementation and check. Call it.
 
-    `options` are those of `check`. Each implementation is examined once, when first needed.
+    The last four arguments are those of `check`. Each implementation is examined once, when
+    first needed.
     """
     import pytest
 
@@ -62,7 +80,7 @@ def parametrize_with_checks(
         raise InputError("parametrize_with_checks takes a list of one or more implementations.")
     parameters = []
     for f in implementations:
-        examined = cache(partial(check, f, **options))
+        examined = cache(partial(check, f, objective, convention, dtype, seed))
         label = name_of(f)
         parameters += [pytest.param(partial(run, examined, c), id=f"{label}-{c}") for c in CHECKS]
     return pytest.mark.parametrize("check", parameters)

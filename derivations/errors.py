@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -14,3 +15,10 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     return InputError(f"Unknown {what} {name!r}. {hint}Choose from: {', '.join(names)}.")
+
+
+def checked_seed(seed: object) -> int:
+    """`seed` as a plain int, which NumPy's integers are not."""
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return int(seed)

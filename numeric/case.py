@@ -80,6 +80,8 @@ def as_case(thetas: Any, X: Any, Y: Any, lam: Any, objective: Objective) -> Case
             "Y needs one column per output."
         )
     _check_labels(labels, objective)
+    if lam is None or isinstance(lam, str):
+        raise InputError(f"lam is {lam!r}. It must be a number; 0 leaves out the penalty.")
     strength = as_array(lam, "lam")
     if strength.size != 1 or not 0 <= strength.item() < np.inf:
         raise InputError(f"lam is {lam}. It must be one finite number, 0 or more.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from backproof.single_function.calling import candidate_of
 from backproof.single_function.report import FunctionReport
-from derivations.errors import InputError
+from derivations.errors import InputError, checked_seed
 from numeric.rounding import FLOAT32, precision_of
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.single_function.examine import examine
@@ -35,8 +35,7 @@ def check_function(
         raise InputError(f"The function to check must be callable, not a {type(f).__name__}.")
     if slope is not None and not callable(slope):
         raise InputError(f"slope must be a function, not a {type(slope).__name__}.")
-    if not isinstance(seed, int) or seed < 0:
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    seed = checked_seed(seed)
     target, precision = target_of(against), None if dtype is None else precision_of(dtype)
     name = getattr(f, "__name__", type(f).__name__)
     report = FunctionReport(target=name, against=against, _axis=target.axis)

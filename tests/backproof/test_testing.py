@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import backproof as bp
@@ -34,3 +35,10 @@ def test_code_that_cannot_run_raises():
 def test_no_implementations_is_an_error():
     with pytest.raises(bp.InputError, match="one or more"):
         bp.parametrize_with_checks([])
+
+
+def test_an_objective_is_never_taken_for_strict():
+    with pytest.raises(bp.InputError, match="objective="):
+        bp.assert_correct(n.stable, bp.Objective(hidden="relu"))
+    with pytest.raises(AssertionError, match="relu -> sigmoid"):
+        bp.assert_correct(n.stable, objective=bp.Objective(hidden="relu"), seed=np.int64(1))
