@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from backproof.extras import install_advice
 from derivations.errors import InputError
 from numeric.case import Array, as_array
 from numeric.rounding import FLOAT64, Precision
@@ -52,7 +53,10 @@ def numpy_type(precision: Precision | None) -> Any:
     try:
         import ml_dtypes
     except ImportError:
-        return np.dtype(np.float32)  # holds every bfloat16 number
+        # Given float32 arrays instead, the code would pass without ever running in bfloat16.
+        raise InputError(
+            f"NumPy needs ml_dtypes for bfloat16 arrays. {install_advice('ml_dtypes')}."
+        ) from None
     return np.dtype(ml_dtypes.bfloat16)
 
 

@@ -22,6 +22,7 @@ from backproof.code_loading.selection import (
     top_level,
 )
 from backproof.code_loading.sources import Block, read_blocks
+from backproof.extras import install_advice
 
 # Slow to import and seldom part of a gradient, so these wait until something uses them.
 _DEFERRED = (
@@ -217,9 +218,8 @@ class Script:
     def _fail(self, node: ast.stmt, block: Block, error: BaseException) -> None:
         where = f"{block.place(node)} of {self.path.name}"
         if isinstance(error, ModuleNotFoundError) and error.name:
-            cause = (
-                f"the module {error.name} is not installed. Install it, or put it beside the file."
-            )
+            advice = install_advice(error.name) or "Install it, or put it beside the file"
+            cause = f"the module {error.name} is not installed. {advice}."
         elif isinstance(error, AbsentName):
             cause = str(error)
         else:

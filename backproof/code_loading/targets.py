@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from backproof.code_loading.project import Project
+from backproof.extras import install_advice
 from derivations.errors import InputError, unknown_name
 
 
@@ -56,6 +57,8 @@ def _module(name: str, project: Project) -> ModuleType:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and (advice := install_advice(error.name)):
+            raise InputError(f"The module {error.name} is not installed. {advice}.") from None
         if isinstance(error, ModuleNotFoundError) and error.name in (name, top, *parts):
             raise InputError(f"There is no file, folder or module {name}.") from None
         raise InputError(f"Cannot import {name}. {type(error).__name__}: {error}") from None

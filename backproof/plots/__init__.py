@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from backproof.extras import install_advice
 from derivations.errors import InputError
 from numeric.files import write_atomically
 
@@ -24,9 +25,7 @@ def check_plot(path: str | os.PathLike[str]) -> str:
     try:
         import matplotlib  # noqa: F401
     except ImportError:
-        raise InputError(
-            "--plot needs matplotlib. Install the extra: pip install 'backproof[plot]'"
-        ) from None
+        raise InputError(f"--plot needs matplotlib. {install_advice('matplotlib')}.") from None
     return kind
 
 

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.calling import call, numpy_type
+from derivations.errors import InputError
 from numeric.case import Array
 from numeric.rounding import Precision
+from proofs_check.conformance.subject import CandidateError
 
 Backward = Callable[[Array], Any] | None  # from upstream gradients to the first argument's
 
@@ -23,7 +25,11 @@ class NumPy:
 
     def array(self, values: Any, precision: Precision) -> Any:
         """Whole numbers, which are class labels, keep their type."""
-        return values.astype(numpy_type(precision) if values.dtype.kind == "f" else values.dtype)
+        try:
+            kind = numpy_type(precision)
+        except InputError as error:  # PyTorch, which is tried next, has a bfloat16 of its own
+            raise CandidateError(str(error)) from None
+        return values.astype(kind if values.dtype.kind == "f" else values.dtype)
 
     def run(self, f: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, Backward]:
         return call(f, *arguments), None

@@ -69,7 +69,7 @@ def test_plot_refusals_name_the_mend(tmp_path, monkeypatch):
     assert ".png" in str(activation("relu", "--plot", tmp_path / "a.txt").exception)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     error = activation("relu", "--plot", tmp_path / "a.png").exception
-    assert isinstance(error, InputError) and "backproof[plot]" in str(error)
+    assert isinstance(error, InputError) and "pip install matplotlib" in str(error)
     assert not list(tmp_path.iterdir())
 
 

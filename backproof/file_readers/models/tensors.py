@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from backproof.extras import install_advice
 from backproof.file_readers.arrays import zip_names
 from backproof.file_readers.limits import ZIP, FilePath, check_size, first_bytes
 from derivations.errors import InputError
@@ -74,7 +75,7 @@ def _torch(path: FilePath) -> Mapping[Any, Any]:
         import torch
     except ImportError:
         raise InputError(
-            f"{path} needs PyTorch. Install backproof[torch], or save the weights as safetensors."
+            f"{path} needs PyTorch. {install_advice('torch')}, or save the weights as safetensors."
         ) from None
     try:
         with warnings.catch_warnings(), open(path, "rb") as file:
