@@ -1,7 +1,7 @@
 """The one place that runs Hypothesis: seeded, with every setting explicit, leaving no files."""
 
 import os
-import tempfile
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,6 @@ from typing import TypeVar
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, configuration
 from hypothesis.errors import Flaky, Unsatisfiable
-from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
@@ -28,11 +27,15 @@ class _Found(Exception):
 
 
 @contextmanager
-def _scratch_home() -> Iterator[None]:
-    """Keep Hypothesis's files out of the working folder, and leave the host's choice as it was."""
-    with _HOME_LOCK, tempfile.TemporaryDirectory(prefix="backproof-") as scratch:
+def _no_home() -> Iterator[None]:
+    """Give Hypothesis nowhere to write, and leave the host's choice as it was.
+
+    It does without its caches. A temporary folder would outlive a process that is killed.
+    """
+    with _HOME_LOCK:
         previous = vars(configuration).get("__hypothesis_home_directory")
-        configuration.set_hypothesis_home_dir(scratch)
+        if "HYPOTHESIS_EXPERIMENTAL_OBSERVABILITY" not in os.environ:  # its logs need a home
+            configuration.set_hypothesis_home_dir(os.devnull)
         try:
             yield
         finally:
@@ -44,14 +47,21 @@ def _own_source_unread() -> Iterator[None]:
     """Search from a checkout as from an installed copy. Call it with the lock held.
 
     Hypothesis parses every module outside site-packages for constants to draw. On ours that takes
-    a quarter of a check, and lets any edit change a seed's cases. It has no setting for this.
+    a quarter of a check, and lets any edit change a seed's cases. It has no setting for this, so
+    a private hook is used. A release without the hook searches as well, only more slowly.
     """
-    hooks, name = vars(providers), "is_local_module_file"
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    hooks, name = getattr(providers, "__dict__", {}), "is_local_module_file"
     is_local = hooks.get(name)
     if is_local is None:
         yield
         return
-    hooks[name] = lambda path: not str(path).startswith(_OWN_FOLDERS) and is_local(path)
+
+    def is_foreign(*args: object, **kwargs: object) -> object:
+        own = any(str(value).startswith(_OWN_FOLDERS) for value in (*args, *kwargs.values()))
+        return not own and is_local(*args, **kwargs)
+
+    hooks[name] = is_foreign
     try:
         yield
     finally:
@@ -87,6 +97,6 @@ def find_smallest(
             raise _Found
 
     # Flaky: code that keeps state between calls failed once, and that failure stands.
-    with _scratch_home(), _own_source_unread(), suppress(_Found, Flaky, Unsatisfiable):
+    with _no_home(), _own_source_unread(), suppress(_Found, Flaky, Unsatisfiable):
         probe()
     return found[0] if found else None

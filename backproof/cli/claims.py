@@ -59,12 +59,26 @@ def _results(chosen: list["Claim"], seed: int, effort: int) -> Iterator["Result"
     if workers < 2:
         yield from (run(claim, seed=seed, effort=effort) for claim in chosen)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
         outcomes = pool.map(partial(_run_by_id, seed=seed, effort=effort), [c.id for c in chosen])
         yield from (Result(c, **values) for c, values in zip(chosen, outcomes, strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A pool's worker would otherwise wait for ever for a command that was killed."""
+    import multiprocessing
+    import os
+    import threading
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_by_id(name: str, seed: int, effort: int) -> dict[str, Any]:
