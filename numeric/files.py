@@ -1,6 +1,7 @@
 """Writing a file so that no reader ever sees half of it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -25,8 +26,11 @@ def write_atomically(path: str | os.PathLike[str], data: bytes | str) -> None:
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
+    except OSError as error:  # it would name the draft, of which the user knows nothing
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _as_bytes(data: bytes | str) -> bytes:

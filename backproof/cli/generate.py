@@ -21,8 +21,8 @@ def generate(check: Check = False, json: Json = False) -> None:
         differences = regenerate(GENERATED, check=check)
     except OSError as error:
         raise InputError(
-            f"Cannot use {error.filename or GENERATED}: {error.strerror}. "
-            "Run this command in a copy of the source that you can write to."
+            f"Cannot regenerate {error.filename or GENERATED}: {error.strerror}. "
+            "Install backproof again, or run this command in a clone that you can write to."
         ) from None
     stale = check and bool(differences)
     if json:

@@ -10,7 +10,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from numeric.files import write_atomically
 
@@ -25,13 +25,14 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def cache_folder() -> Path:
+def _cache_folder() -> Path:
     """BACKPROOF_CACHE_DIR, or else the platform's usual place."""
     if chosen := os.environ.get("BACKPROOF_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
     usual = "Library/Caches" if sys.platform == "darwin" else ".cache"
-    return Path(os.environ.get(variable) or Path.home() / usual).absolute() / "backproof"
+    shared = Path(os.environ.get(variable, ""))  # a relative one would litter the working folder
+    return (shared if shared.is_absolute() else Path.home() / usual) / "backproof"
 
 
 def load(kind: str, source: str) -> ModuleType:
@@ -45,17 +46,18 @@ def load(kind: str, source: str) -> ModuleType:
 
 def _load_cached(name: str, source: str) -> ModuleType | None:
     try:
-        path = cache_folder() / "kernels" / name / f"{name}.py"
+        path = _cache_folder() / "kernels" / name / f"{name}.py"
         if not path.is_file() or path.read_bytes() != source.encode():
             write_atomically(path, source)
-        _discard_damaged(path.parent)
+        compiled = _compiled_folder(path)
+        _discard_damaged(compiled)
         module = _run(name, source, path)
     except Exception:
         # Numba reports an unusable cache in many ways. A fault of the source itself is raised
         # again by the run without a cache.
         return None
     with suppress(OSError):
-        _seal(path.parent)
+        _seal(compiled)
     return module
 
 
@@ -69,11 +71,20 @@ def _run(name: str, source: str, path: Path | None) -> ModuleType:
     return module
 
 
+def _compiled_folder(source: Path) -> Path:
+    """Where Numba keeps this file's code: beside it, unless it cannot or NUMBA_CACHE_DIR is set."""
+    from numba import njit
+
+    probe = FunctionType((lambda: None).__code__.replace(co_filename=str(source)), {})
+    probe.__module__ = __name__
+    return Path(njit(cache=True)(probe).stats.cache_path)
+
+
 def _compiled_files(folder: Path) -> list[tuple[Path, Path]]:
     """Numba's files, each with the empty file whose name vouches for its present content."""
     return [
         (path, folder / f"{hashlib.sha256(path.read_bytes()).hexdigest()[:24]}.seal")
-        for path in folder.glob("__pycache__/*.nb[ic]")
+        for path in folder.glob("*.nb[ic]")
     ]
 
 

@@ -14,6 +14,17 @@ def test_text_and_bytes_into_a_new_folder(tmp_path):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_an_error_names_the_file_and_not_its_draft(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space") as caught:
+        write_atomically(tmp_path / "file", "text")
+    assert caught.value.filename == str(tmp_path / "file")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_link_and_the_permissions_survive(tmp_path):
     path, link = tmp_path / "file", tmp_path / "link"
     path.touch(0o600)

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 SMALL_KERNEL = '''
 from numeric.kernels.cache import load
 module = load("test", """
@@ -16,9 +18,9 @@ print(module.double(21), "loaded" if module.double.stats.cache_hits else "compil
 '''
 
 
-def start(cache):
-    environment = {**os.environ, "BACKPROOF_CACHE_DIR": str(cache)}
-    environment.pop("NUMBA_CACHE_DIR", None)
+def start(cache, **variables):
+    environment = {**os.environ, "BACKPROOF_CACHE_DIR": str(cache), "NUMBA_CACHE_DIR": ""}
+    environment |= variables
     command = [sys.executable, "-c", SMALL_KERNEL]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
@@ -39,6 +41,24 @@ def test_two_first_runs_at_once_then_damage(tmp_path):
     code.write_bytes(damaged)
     assert output(start(tmp_path)) == ["42", "compiled"]
     assert output(start(tmp_path)) == ["42", "loaded"]
+
+
+def test_damage_is_noticed_in_a_folder_that_numba_chose(tmp_path):
+    def run():
+        return output(start(tmp_path / "ours", NUMBA_CACHE_DIR=str(tmp_path / "numba")))
+
+    assert [run(), run()] == [["42", "compiled"], ["42", "loaded"]]
+    (code,) = (tmp_path / "numba").rglob("*.nbc")
+    code.write_bytes(code.read_bytes() + b"\0")  # Numba itself would load this
+    assert run() == ["42", "compiled"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
+def test_a_relative_cache_home_is_ignored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert output(start("", XDG_CACHE_HOME="here", HOME=str(tmp_path / "home")))[0] == "42"
+    assert os.listdir() == ["home"]
+    assert list(tmp_path.glob("home/.cache/backproof/kernels/*/*.py"))
 
 
 def test_a_cache_that_cannot_be_written(tmp_path):
