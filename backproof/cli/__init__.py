@@ -1,6 +1,7 @@
 """The `backproof` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -26,6 +27,7 @@ from backproof.cli import (
 )
 from backproof.cli.common import UNUSABLE, print_json, say
 from backproof.text import wrapped
+from backproof.version import VERSION
 from derivations.errors import InputError
 
 app = typer.Typer(
@@ -49,6 +51,21 @@ for command in (
     train.train,
 ):
     app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"backproof {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
