@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from proofs_check.conformance.subject import Answer
 from proofs_check.strategies.networks import Space, survey
 
 FORMAT = 1
+KIND = "backproof-vectors"
 
 
 def vector_lines(objective: Objective, precision: Precision, space: Space, seed: int) -> list[str]:
@@ -34,24 +36,24 @@ def vector_lines(objective: Objective, precision: Precision, space: Space, seed:
         raise InputError(doubt)
     header = {
         "format": FORMAT,
+        "kind": KIND,
         "cases": len(kept),
         "dtype": precision.name,
         "objective": asdict(objective),
         "seed": seed,
         "sensitivity": power.sensitivity,
     }
-    return [json.dumps(header), *(_line(number, j) for number, j in enumerate(kept, 1))]
+    lines = (header, *(_case(number, judgement) for number, judgement in enumerate(kept, 1)))
+    return [json.dumps(line, allow_nan=False) for line in lines]
 
 
-def _line(number: int, judgement: Judgement) -> str:
+def _case(number: int, judgement: Judgement) -> dict[str, Any]:
     loss, *grads = judgement.parts
-    return json.dumps(
-        {
-            "id": number,
-            **case_fields(judgement.case),
-            "loss": float(loss.right),
-            "loss_tolerance": float(loss.bound),
-            "grads": flat(part.right for part in grads),
-            "grads_tolerance": flat(part.bound for part in grads),
-        }
-    )
+    return {
+        "id": number,
+        **case_fields(judgement.case),
+        "loss": float(loss.right),
+        "loss_tolerance": float(loss.bound),
+        "grads": flat(part.right for part in grads),
+        "grads_tolerance": flat(part.bound for part in grads),
+    }

@@ -143,8 +143,8 @@ def _save(found: list[Result], destination: Path, dtype: str | None) -> list[str
     paths = (
         [destination]
         if _is_one_file(destination)
-        else [destination / counterexamples.file_name(document, taken) for document in documents]
+        else [destination / counterexamples.file_name(stem, taken) for stem, _ in documents]
     )
-    for path, document in zip(paths, documents, strict=False):
+    for path, (_, document) in zip(paths, documents, strict=False):
         counterexamples.write(path, document)
     return [str(path) for path in paths[: len(documents)]]

@@ -130,6 +130,7 @@ def test_a_saved_counterexample_fails_until_the_code_is_mended(run):
     status, replayed = run("replay", checked["saved"][0], "wrong.py", "--json")
     first, again = (d["results"][0]["findings"][0]["counterexample"] for d in (checked, replayed))
     assert (status, again) == (1, first)
+    assert "wrong.py" not in Path(checked["saved"][0]).read_text()
     assert run("replay", checked["saved"][0], "right.py")[0] == 0
 
 
@@ -163,7 +164,7 @@ def test_an_input_that_the_code_does_not_take_is_an_error(run):
     [
         ("", "not JSON"),
         ("[]", "no counterexample"),
-        (json.dumps(SAVED | {"format": 2}), "format 2"),
+        (json.dumps(SAVED | {"format": 2}), "version 2. Upgrade backproof"),
         (json.dumps({k: v for k, v in SAVED.items() if k != "Y"}), "lacks Y"),
         (json.dumps(SAVED | {"X": [[1, 2]]}), "X has 2 columns"),
         (json.dumps(SAVED | {"objective": {"hiden": "relu"}}), "Did you mean 'hidden'"),

@@ -40,6 +40,12 @@ def test_version_1_stays_readable_and_survives_a_round_trip(tmp_path):
         ({"Theta1": np.ones((2, 1, 3, 3))}, "convolution"),
         ({"classes": [1, 1.0]}, "one name of its own"),
         ({"input_range": [1, 0]}, "LO < HI"),
+        ({"backproof_model": 2, "fc.weight": 1}, "Upgrade backproof"),
+        ({"backproof_model": 1.5}, "damaged"),
+        ({"hidden": ["tanh", "relu"]}, "mixed activations"),
+        ({"hidden": b"\xff"}, "Cannot read the expression"),
+        ({"positive": []}, "must list labels"),
+        ({"Theta2": np.ones((3, 3)), "classes": [1, 2, 3]}, "for a binary task"),
     ],
 )
 def test_an_unsound_model_file_is_refused(tmp_path, changes, words):
@@ -96,6 +102,17 @@ def test_sizes_order_layers_that_have_no_numbers(tmp_path):
 def test_what_is_no_plain_chain_is_refused_by_name(layers, words):
     with pytest.raises(InputError, match=words):
         as_model(layers, "relu")
+
+
+@pytest.mark.parametrize("hidden", ["rleu", "9**9**9**9", "softmax", "", 3])
+def test_hidden_is_checked_even_where_no_layer_uses_it(hidden):
+    with pytest.raises(InputError):
+        as_model(DEEP[:1], hidden)
+
+
+def test_names_stored_as_bytes_or_padded_are_plain_text():
+    model = as_model({"Theta1": DEEP[0], "features": [b"a ", b"bc"], "classes": [b"no", b"yes"]})
+    assert (model.features, model.classes) == (("a", "bc"), ("no", "yes"))
 
 
 def test_a_pickle_is_not_loaded(tmp_path):

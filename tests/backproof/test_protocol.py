@@ -10,8 +10,9 @@ import pytest
 
 from backproof import InputError, checking
 from backproof.adapters.protocol import bind_command, messages
+from backproof.adapters.protocol.digits import cut_to
 from numeric.case import Case
-from numeric.rounding import FLOAT64
+from numeric.rounding import FLOAT64, precision_of
 from proofs_check.conformance.subject import CandidateError
 
 SOURCE = (Path(__file__).parents[2] / "examples/c/network.c").read_text()
@@ -60,9 +61,26 @@ def test_a_crash_is_shrunk_over_restarts(tmp_path):
     assert report.error_input.m == 5
 
 
-def test_too_few_digits_are_not_called_wrong(tmp_path):
-    with pytest.raises(InputError, match=r"%\.17g"):
-        check(compiled(tmp_path, change=("%.17g", "%g")))
+@pytest.mark.parametrize(
+    ("flags", "form", "mend"),
+    [((), "%g", 17), ((), "%.15g", 17), ((), "%.16g", 17), (("-DSINGLE",), "%.7g", 9)],
+)
+def test_too_few_digits_are_not_called_wrong(tmp_path, flags, form, mend):
+    with pytest.raises(InputError, match=rf"%\.{mend}g"):
+        check(compiled(tmp_path, *flags, change=("%.17g", form)))
+
+
+def test_too_few_digits_show_in_a_program_that_gives_only_the_loss():
+    body = "print(line.split(',')[0] + ', \"loss\": %.15g}' % (len(line) / 7e3))"
+    with pytest.raises(InputError, match="at most 15 digits"), bind_command(program(body)):
+        pass
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
+@pytest.mark.parametrize(("low", "high"), [(0.5, 1), (0.001, 0.0011), (8, 10), (1e-6, 3)])
+def test_shortest_exact_forms_have_enough_digits(dtype, low, high):
+    for numbers in np.random.default_rng(0).uniform(low, high, (20, 60)).astype(dtype):
+        assert cut_to({float(str(n)) for n in numbers}, precision_of(dtype)) is None
 
 
 @pytest.mark.parametrize(
@@ -74,13 +92,20 @@ def test_too_few_digits_are_not_called_wrong(tmp_path):
         (shlex.join([sys.executable, "-c", "raise SystemExit('no data')"]), "status 1.*no data"),
         (program(hello="Loading..."), "Not a JSON object"),
         (program(hello='{"dtype": "float64"}'), "greeting such as"),
-        (program(hello=HELLO.replace("1", "2")), "version 2"),
+        (program(hello=HELLO.replace("1", "2")), "version 2. Upgrade backproof"),
+        (program(hello='{"backproof": 2}'), "Upgrade backproof"),
+        (program(hello=HELLO.replace("1", "true")), "version .* damaged"),
         (program(hello=HELLO.replace("64", "8")), "float8"),
+        (program(hello=HELLO.replace("64", "")), "Unknown dtype 'float'"),
+        (program(hello=HELLO.replace("}", ', "depths": [9999]}')), "up to 32"),
+        (program(hello=HELLO.replace("}", ', "sizes": [9999, 9999]}')), "smaller sizes"),
+        (program(hello=HELLO.replace("}", ', "outputs": 999, "m": 9999}')), "smaller sizes"),
+        (program(hello=HELLO.replace("}", ', "sizes": [2, 3], "outputs": 1}')), "contradict"),
         (program(hello=HELLO.replace("}", ', "depths": 2}')), "depths must be a list"),
         (program(hello=HELLO.replace("}", ', "depth": [2]}')), "depths"),
         (program("sys.stdout.write('1' * 2**25)"), "Line too long"),
     ],
-    ids=range(11),
+    ids=range(18),
 )
 def test_a_program_that_cannot_be_checked_says_why(command, message):
     with pytest.raises(InputError, match=message), bind_command(command, None):

@@ -13,7 +13,11 @@ def written(path, *flags):
     result = CliRunner().invoke(app, ["vectors", str(path), *flags], catch_exceptions=False)
     assert result.exit_code == 0
     header, *cases = map(json.loads, path.read_text().splitlines())
-    assert (header["format"], header["cases"]) == (1, len(cases))
+    assert (header["format"], header["kind"], header["cases"]) == (
+        1,
+        "backproof-vectors",
+        len(cases),
+    )
     return header, cases
 
 

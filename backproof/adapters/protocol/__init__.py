@@ -11,16 +11,12 @@ import numpy as np
 
 from backproof.adapters.binding import Binding
 from backproof.adapters.protocol import messages
+from backproof.adapters.protocol.digits import demand_digits
 from backproof.adapters.protocol.process import PATIENCE, Process
 from derivations.errors import InputError
 from numeric.case import Case
 from numeric.rounding import Precision
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
-from proofs_check.strategies.networks import Recipe, build
-
-# The digits that always carry a number exactly, and the fewest that a shortest form is sure to
-# reach somewhere among several numbers.
-_DIGITS = {"float64": (17, 15), "float32": (9, 7)}
 
 
 @contextmanager
@@ -65,10 +61,11 @@ def bind_command(
         except (CandidateError, InputError) as error:
             raise InputError(f"Cannot check {command!r}. {error}") from None
         greeting = greetings[0]
-        _demand_digits(Subject(printed, greeting.space, precision or greeting.precision), greeting)
+        held_to = precision or greeting.precision
+        demand_digits(Subject(printed, greeting.space), greeting.objective, held_to)
         limits = f"The program limits its inputs to {json.dumps(greeting.limits)}."
         yield Binding(
-            Subject(evaluate, greeting.space, precision or greeting.precision),
+            Subject(evaluate, greeting.space, held_to),
             (greeting.objective,),
             (limits,) if greeting.limits else (),
         )
@@ -84,24 +81,3 @@ def _words(command: str) -> list[str]:
     if not words:
         raise InputError("The command is empty. Name a program, as in --command ./network.")
     return words
-
-
-def _demand_digits(subject: Subject, greeting: messages.Greeting) -> None:
-    """Right code that prints with %f or %g must not be called wrong."""
-    precision, space = subject.precision, subject.space
-    if precision is None or precision.name not in _DIGITS:
-        return
-    depth = min(space.depths, key=lambda d: abs(d - 2))
-    recipe = Recipe((4,) * (depth + 1), 3, 0.5, "dense", 0)
-    try:
-        answer = subject.evaluate(build(recipe, greeting.objective, space, precision))
-    except CandidateError as error:
-        if str(error).startswith(("Silence", "Line too long")):  # it will not be started again
-            raise InputError(f"The program did not answer its first request. {error}") from None
-        return  # the check meets this error too, and shrinks its input
-    digits, (exact, fewest) = messages.printed_digits(answer), _DIGITS[precision.name]
-    if digits and digits < fewest:
-        raise InputError(
-            f"The program prints at most {digits} digits of a number, too few for "
-            f"{precision.name}. Print with %.{exact}g, or declare the dtype that it works in."
-        )

@@ -2,21 +2,26 @@
 
 import json
 import re
+import reprlib
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from decimal import Decimal
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from backproof.formats import check_version, read_objective, read_precision
 from derivations.errors import InputError, unknown_name
 from numeric.case import Array, Case
 from numeric.objective import Objective
-from numeric.rounding import Precision, precision_of
+from numeric.rounding import Precision
 from proofs_check.conformance.subject import Answer, CandidateError
 from proofs_check.strategies.networks import Space
 
 VERSION = 1
+MAX_WEIGHTS = 500_000  # their gradient fits in the longest line
+MAX_VALUES = 2_000_000
+_WIDEST, _MOST_SAMPLES = 65, 1025  # of the cases that a program without limits is sent
 _HELLO = f'{{"backproof": {VERSION}, "dtype": "float64"}}'
 # A string, which is kept, or what printf and its kin write for a number that JSON lacks.
 _NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|([-+]?)(?:(nan)(?:\(\w*\))?|inf(?:inity)?)', re.I)
@@ -59,7 +64,7 @@ def _as_json(match: re.Match[str]) -> str:
 
 
 def _object(line: bytes) -> dict[str, Any]:
-    text = line.decode(errors="replace").strip()
+    text = line.decode("utf-8-sig", errors="replace").strip()
     try:
         message = json.loads(_NOT_FINITE.sub(_as_json, text)) if text.startswith("{") else None
     except (ValueError, RecursionError):
@@ -75,20 +80,13 @@ def _object(line: bytes) -> dict[str, Any]:
 
 def read_greeting(line: bytes) -> Greeting:
     message = _object(line)
-    if "backproof" not in message or not isinstance(message.get("dtype"), str):
+    if "backproof" in message:
+        check_version(message["backproof"], VERSION, "its protocol")
+    if not message.pop("backproof", None) or not isinstance(message.get("dtype"), str):
         raise InputError(f"Its first line must be a greeting such as {_HELLO}.")
-    if (version := message.pop("backproof")) != VERSION:
-        raise InputError(
-            f"It speaks version {version!r} of the protocol, and this backproof speaks {VERSION}."
-        )
-    precision = precision_of(message.pop("dtype"))
-    declared = message.pop("objective", {})
-    if not isinstance(declared, dict):
-        raise InputError('The greeting\'s objective must be an object such as {"hidden": "relu"}.')
-    names = [field.name for field in fields(Objective)]
-    for name in sorted(set(declared) - set(names)):
-        raise unknown_name("field of the objective", name, names)
-    return Greeting(precision, _space(message), Objective(**declared), message)
+    precision = read_precision(message.pop("dtype"))
+    objective = read_objective(message.pop("objective", {}))
+    return Greeting(precision, _space(message), objective, message)
 
 
 def _space(limits: dict[str, Any]) -> Space:
@@ -99,7 +97,7 @@ def _space(limits: dict[str, Any]) -> Space:
         return isinstance(value, list) and 1 <= len(value) <= 32 and all(map(count, value))
 
     rules = {
-        "depths": (counts, "a list of numbers of weight matrices, such as [2]"),
+        "depths": (lambda v: counts(v) and max(v) <= 32, "a list of depths up to 32, such as [2]"),
         "sizes": (lambda v: counts(v) and len(v) > 1, "a list of widths, such as [4, 5, 3]"),
         "outputs": (count, "a whole number from 1 to 10000"),
         "m": (count, "a whole number from 1 to 10000"),
@@ -110,13 +108,30 @@ def _space(limits: dict[str, Any]) -> Space:
         if name not in rules:
             raise unknown_name("key of the greeting", name, [*rules, "objective"])
         if not rules[name][0](value):
-            raise InputError(f"The greeting's {name} must be {rules[name][1]}, not {value!r}.")
+            raise InputError(
+                f"The greeting's {name} must be {rules[name][1]}, not {reprlib.repr(value)}."
+            )
     given: dict[str, Any] = {n: tuple(v) if isinstance(v, list) else v for n, v in limits.items()}
     if "lam" in given:
         given["lam"] = float(given["lam"])
     if sizes := given.get("sizes"):
-        given |= {"depths": (len(sizes) - 1,), "outputs": sizes[-1]}
-    return Space(**given)
+        implied = {"depths": (len(sizes) - 1,), "outputs": sizes[-1]}
+        if any(given.setdefault(name, value) != value for name, value in implied.items()):
+            raise InputError(
+                "The greeting's sizes contradict its depths or outputs. Give sizes alone."
+            )
+    return _affordable(Space(**given))
+
+
+def _affordable(space: Space) -> Space:
+    sizes = space.sizes or (_WIDEST, space.outputs or _WIDEST)
+    weights = sum((inputs + 1) * units for inputs, units in pairwise(sizes))
+    if weights > MAX_WEIGHTS or (space.m or _MOST_SAMPLES) * sum(sizes) > MAX_VALUES:
+        raise InputError(
+            f"The greeting asks for over {MAX_WEIGHTS:,} weights, or over {MAX_VALUES:,} units "
+            "times samples. Build the program with smaller sizes: small networks show more faults."
+        )
+    return space
 
 
 def read_reply(line: bytes, number: int) -> dict[str, Any]:
@@ -161,10 +176,3 @@ def _numbers(values: list[Any], name: str) -> Array:
         raise CandidateError(f'Wrong type: "{name}" holds {str(value)[:40]!r}, not a number.')
 
     return np.array([number(value) for value in values])
-
-
-def printed_digits(answer: Answer) -> int | None:
-    """The most significant digits in any number, if enough of them are fractions to tell."""
-    numbers = {answer.loss or 0.0, *flat(answer.grads or ())}
-    fractions = [Decimal(repr(n)) for n in numbers if np.isfinite(n) and n % 1]
-    return max(len(n.as_tuple().digits) for n in fractions) if len(fractions) > 3 else None

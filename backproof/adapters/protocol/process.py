@@ -18,6 +18,10 @@ _RESTART_BUDGET = 10.0  # seconds, over a whole check
 _KEPT_ERRORS = 400  # bytes from the end of standard error
 
 
+class GivenUpError(CandidateError):
+    """After this error the process is not started again."""
+
+
 class Process:
     """Starts on first use, and again after a crash, so that the crashing input can be shrunk.
 
@@ -45,7 +49,7 @@ class Process:
         if self._restarting > _RESTART_BUDGET:
             self._given_up = "it has stopped too often"
         if self._given_up:
-            raise CandidateError(f"Not run: {self._given_up}.")
+            raise GivenUpError(f"Not run: {self._given_up}.")
         began = time.monotonic()
         self._child = child = _Child(self._arguments, self._folder)
         self._greet(self._line(child, "its greeting"))
@@ -69,7 +73,7 @@ class Process:
         except Empty:
             self._given_up = "it fell silent on an earlier input"
             self.stop()
-            raise CandidateError(
+            raise GivenUpError(
                 f"Silence: {self._patience:g} s passed without {awaited}. End each line with a "
                 f"newline, and flush standard output after it.{child.last_words}"
             ) from None
@@ -78,7 +82,7 @@ class Process:
         if len(line) >= LONGEST_LINE:
             self._given_up = "it wrote an endless line on an earlier input"
             self.stop()
-            raise CandidateError(
+            raise GivenUpError(
                 f"Line too long: it wrote {LONGEST_LINE >> 20} MiB with no newline in place of "
                 f"{awaited}."
             )

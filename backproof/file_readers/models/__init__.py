@@ -10,7 +10,7 @@ import numpy as np
 from backproof.file_readers.arrays import Arrays, named_arrays
 from backproof.file_readers.limits import FilePath, reading
 from backproof.file_readers.models.model import Model, activation
-from backproof.file_readers.models.thetas import THETA, from_thetas, write_model
+from backproof.file_readers.models.thetas import THETA, VERSION_KEY, from_thetas, write_model
 from derivations.errors import InputError
 
 __all__ = ["Model", "as_model", "read_model", "write_model"]
@@ -63,7 +63,7 @@ def as_model(given: Any, hidden: str | None = None) -> Model:
 
 
 def _from_arrays(arrays: Arrays, hidden: str | None, path: FilePath) -> Model:
-    if not any(name.endswith(".weight") for name in arrays.names):
+    if VERSION_KEY in arrays.names or not any(name.endswith(".weight") for name in arrays.names):
         return from_thetas(arrays, hidden, path)
     from backproof.file_readers.models.state_dicts import from_state_dict
 

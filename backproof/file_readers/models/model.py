@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from backproof.file_readers.labels import class_names, classes_for, encode
 from backproof.file_readers.limits import listed
 from derivations.errors import InputError
+from numeric.objective import Objective
 
 Theta = NDArray[np.float64]
 
@@ -52,6 +53,11 @@ class Model:
             raise InputError(
                 f"The model tells {count} classes apart, but names {listed(self.classes)}. Give "
                 "each class one name of its own."
+            )
+        if self.positive is not None and self.outputs > 2:
+            raise InputError(
+                f"The model has {self.outputs} outputs, but `positive` is for a binary task. Leave "
+                "it out."
             )
         if self.features is not None and len(self.features) != self.inputs:
             raise InputError(f"The model has {self.inputs} inputs. Give each of them one name.")
@@ -99,6 +105,9 @@ def as_range(ends: Any) -> tuple[float, float] | None:
 
 def activation(stated: str | None, hidden: str | None, layers: int, source: object) -> str:
     """The activation that the model states, or else the one that the user gave."""
+    for text in (hidden, stated):
+        if text is not None:
+            Objective(hidden=text)  # refuses what is no activation, even where no layer uses it
     if layers <= 1:
         return stated or hidden or "identity"
     if stated and hidden and "".join(stated.split()) != "".join(hidden.split()):

@@ -8,18 +8,20 @@ import numpy as np
 
 from backproof.file_readers.arrays import Arrays
 from backproof.file_readers.limits import FilePath, listed
-from backproof.file_readers.models.model import Model, activation
+from backproof.file_readers.models.model import Model, activation, not_covered
+from backproof.formats import check_version
 from derivations.errors import InputError
 from numeric.files import write_atomically
 
 VERSION = 1
-_VERSION_KEY = "backproof_model"
+VERSION_KEY = "backproof_model"
 _OPTIONAL = ("classes", "positive", "input_range", "features")
+_TEXTS = ("hidden", "classes", "positive", "features")
 THETA = re.compile(r"[Tt]heta_?([0-9]{1,6})")
 
 
 def write_model(path: FilePath, model: Model) -> None:
-    entries: dict[str, Any] = {_VERSION_KEY: VERSION, "hidden": model.hidden}
+    entries: dict[str, Any] = {VERSION_KEY: np.int64(VERSION), "hidden": model.hidden}
     entries |= {f"Theta{k}": theta for k, theta in enumerate(model.thetas, start=1)}
     entries |= {name: value for name in _OPTIONAL if (value := getattr(model, name)) is not None}
     buffer = io.BytesIO()
@@ -32,8 +34,9 @@ def write_model(path: FilePath, model: Model) -> None:
 
 
 def from_thetas(arrays: Arrays, hidden: str | None, source: object) -> Model:
-    if _VERSION_KEY in arrays.names:
-        _check_version(arrays.load(_VERSION_KEY), source)
+    if VERSION_KEY in arrays.names:
+        stored = arrays.load(VERSION_KEY)
+        check_version(stored.item() if stored.size == 1 else None, VERSION, f"the model {source}")
     found = sorted((int(m[1]), name) for name in arrays.names if (m := THETA.fullmatch(name)))
     numbers = [number for number, _ in found]
     if not found or numbers not in (list(range(len(found))), list(range(1, len(found) + 1))):
@@ -41,21 +44,24 @@ def from_thetas(arrays: Arrays, hidden: str | None, source: object) -> Model:
             f"{source} needs the arrays Theta1, Theta2, ... with none left out; it has: "
             f"{listed(arrays.names)}. Each has a row for each unit, and the bias in column 0."
         )
-    extras = {n: arrays.load(n).ravel() for n in ("hidden", *_OPTIONAL) if n in arrays.names}
-    for name in ("hidden", "features"):  # a saved workspace may use these names for numbers
-        if name in extras and (extras[name].dtype.kind not in "US" or not extras[name].size):
-            del extras[name]
-    stated = str(extras.pop("hidden").astype(str)[0]).strip() if "hidden" in extras else None
-    rho = activation(stated, hidden, len(found), source)
-    named: dict[str, Any] = extras
-    return Model([arrays.load(name) for _, name in found], rho, **named)
+    texts = {name: _texts(arrays, name, source) for name in _TEXTS if name in arrays.names}
+    if len(stated := set(texts.pop("hidden", None) or ())) > 1:
+        raise not_covered(f"made of mixed activations ({listed(sorted(stated))})", str(source))
+    return Model(
+        [arrays.load(name) for _, name in found],
+        activation(min(stated, default=None), hidden, len(found), source),
+        input_range=arrays.load("input_range") if "input_range" in arrays.names else None,
+        **texts,
+    )
 
 
-def _check_version(stored: Any, source: object) -> None:
-    if stored.size != 1 or stored.dtype.kind not in "iuf" or not stored.item() >= 1:
-        raise InputError(f"The version of {source} is damaged. Copy or save the model again.")
-    if stored.item() > VERSION:
-        raise InputError(
-            f"{source} is a model of version {stored.item():g}, and this backproof reads up to "
-            f"version {VERSION}. Upgrade backproof."
-        )
+def _texts(arrays: Arrays, name: str, source: object) -> list[str] | None:
+    stored = arrays.load(name).ravel()
+    numeric = stored.dtype.kind not in "US"
+    if name in ("hidden", "features") and (numeric or not stored.size):
+        return None  # a saved workspace may use these names for numbers
+    if stored.dtype.kind not in "biufUSO" or not stored.size:
+        raise InputError(f"{name} in {source} must list labels, as numbers or as text.")
+    return [
+        (v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in stored
+    ]
