@@ -8,13 +8,17 @@ BIN := $(VENV)/bin
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test lint
+.PHONY: demo test test-install lint
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(PYTEST_FLAGS)
+
+# Needs the network: it installs a wheel in a new environment, with no constraints, as users do.
+test-install: $(BIN)/pip
+	$(BIN)/python -m tests.stress.install --quick
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
