@@ -6,6 +6,7 @@ import sympy as sp
 
 from derivations import backprop, expressions, network
 from derivations.activations import ACTIVATIONS
+from derivations.effort import limited_effort
 from derivations.losses import LOSSES, SOFTMAX_LOSSES
 from derivations.network import L, S
 from derivations.stable import Sigmoid, stabilise
@@ -56,7 +57,7 @@ def model() -> Section:
             Equation("penalty", R, _penalty(lam / (2 * m), with_biases=False), "4"),
             Equation("objective", J, data + R, "5"),
             Equation("any distance", J, variant(dist(h, y)), "5'"),
-            Equation("absolute", J, variant(LOSSES["absolute"]), "5''"),
+            Equation("absolute", J, variant(sp.Abs(h - y, evaluate=False)), "5''"),
             Equation("squared", J, variant(LOSSES["squared"]), "5'''"),
             Equation("ridge", J, variant(ridge), "5''''"),
             Equation("softmax cross-entropy", J, variant(SOFTMAX_LOSSES["cross-entropy"])),
@@ -64,6 +65,7 @@ def model() -> Section:
     )
 
 
+@limited_effort("This objective")
 def derived(
     *, hidden: str, output: str, loss: str, reduction: str, penalty: str, penalize_bias: bool
 ) -> tuple[Section, ...]:

@@ -8,6 +8,22 @@ from numbers import Integral
 class InputError(ValueError):
     """An argument, expression or file that cannot be used. The message says how to mend it."""
 
+    def __str__(self) -> str:
+        text = one_line(super().__str__())  # it may quote a file's name, or foreign text
+        return f"{text[:700]} ... {text[-700:]}" if len(text) > 1900 else text  # of any length
+
+
+def one_line(text: str) -> str:
+    """`text` with all that a terminal would obey spelt out: escapes, line breaks, bidi controls."""
+    return "".join(c if c.isprintable() else _spelt(c) for c in text)
+
+
+def _spelt(character: str) -> str:
+    # Python holds a byte of a file's name that it cannot decode as one of these surrogates.
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) & 0xFF:x}"
+    return ascii(character)[1:-1]
+
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""

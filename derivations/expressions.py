@@ -1,61 +1,80 @@
 """From a name or a user's expression to its SymPy definition."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 
 import sympy as sp
 
 from derivations import activations, losses
+from derivations.effort import limited_effort
 from derivations.errors import InputError, unknown_name
 from derivations.symbols import h, lam, m, t, y
-from derivations.syntax import interpret, unreadable
+from derivations.syntax import interpret, quoted, unreadable
 
 MAX_EXPONENT = 100
 MAX_NUMBER_BITS = 4096
 MAX_NODES = 600
+MAX_READING_CALLS = 1_500_000
 MAX_INNER_CONDITIONS = 4  # SymPy multiplies out the cases within a condition
 _NOT_REAL = "It is not a finite real number: look for 1/0, log(0) or sqrt(-1)."
 
 
 def activation(text: str) -> sp.Expr:
     """The activation in t that `text` names or spells out."""
-    return _definition(text, "activation", activations.ACTIVATIONS, {"t": t})
+    return _definition(text, "activation", activations.ACTIVATIONS, t)
 
 
 def distance(text: str, softmax: bool = False) -> sp.Expr:
     """The cost in h and y that `text` names or spells out."""
     table = losses.LOSSES | losses.SOFTMAX_LOSSES if softmax else losses.LOSSES
-    return _definition(text, "loss", table, {"h": h, "y": y})
+    return _definition(text, "loss", table, h, y)
 
 
 def penalty_factor(text: str) -> sp.Expr:
     """The factor before the penalty's sum, in lam and m."""
-    return _read(text, {"lam": lam, "m": m})
+    return _read(text, lam, m)
+
+
+@lru_cache(maxsize=64)
+def is_homogeneous(text: str) -> bool:
+    """Whether the activation could be shown to have rho(c t) = c rho(t) for all c > 0."""
+    rho, x = activation(text), sp.Dummy(positive=True)
+    with suppress(InputError), limited_effort(quoted(text), MAX_READING_CALLS):
+        return all(sp.expand(rho.subs(t, s * x) - x * rho.subs(t, s)) == 0 for s in (-1, 1))
+    return False
 
 
 def _definition(
-    text: str, what: str, table: Mapping[str, sp.Expr], variables: Mapping[str, sp.Symbol]
+    text: str, what: str, table: Mapping[str, sp.Expr], *variables: sp.Symbol
 ) -> sp.Expr:
     if text in table:
         return table[text]
     words = text.replace("-", " ").split()
-    if words and all(word.isidentifier() and word not in variables for word in words):
+    if words and all(word.isidentifier() and word not in map(str, variables) for word in words):
         raise unknown_name(what, text, table)
-    return _read(text, variables)
+    return _read(text, *variables)
 
 
-def _read(text: str, variables: Mapping[str, sp.Symbol]) -> sp.Expr:
-    names = {**variables, "pi": sp.pi, "e": sp.E, "E": sp.E}
+@lru_cache(maxsize=256)
+def _read(text: str, *variables: sp.Symbol) -> sp.Expr:
+    names = {
+        **{str(variable): variable for variable in variables},
+        "pi": sp.pi,
+        "e": sp.E,
+        "E": sp.E,
+    }
     functions = {name: partial(_checked, rule) for name, rule in _functions().items()}
-    try:
-        expr = interpret(text, names, functions)
-    except TypeError:  # SymPy's answer to a comparison with 1/0
-        raise unreadable(text, _NOT_REAL) from None
-    try:
-        return _sound(expr)
-    except InputError as error:
-        raise unreadable(text, error) from None
+    with limited_effort(f"The expression {quoted(text)}", MAX_READING_CALLS):
+        try:
+            expr = interpret(text, names, functions)
+        except TypeError:  # SymPy's answer to a comparison with 1/0
+            raise unreadable(text, _NOT_REAL) from None
+        try:
+            return _sound(expr)
+        except InputError as error:
+            raise unreadable(text, error) from None
 
 
 def _checked(rule: Callable[..., sp.Expr], *arguments: object) -> sp.Expr:

@@ -6,6 +6,7 @@ Nothing here needs SymPy: the caller supplies the meaning of numbers, names and 
 import ast
 import math
 import operator
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from functools import reduce
@@ -66,7 +67,8 @@ def _parse(text: str) -> ast.expr:
     if "^" in text:
         raise InputError("Write a power as a**b, not a^b.")
     try:
-        return ast.parse(text.strip(), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):  # of spellings such as 1if
+            return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it is malformed"
         raise InputError(f"Write it as in Python, such as 2*t + 1 ({reason}).") from None

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
+from derivations.effort import limited_effort
 from numeric.generated.catalogue import ACTIVATIONS, FUSED, LOSSES
 from numeric.objective import Objective
 
@@ -58,6 +59,7 @@ def formula_source(objective: Objective, folder: Path = GENERATED) -> str:
 
 
 @lru_cache(maxsize=64)
+@limited_effort("The activation's slope")
 def _derive_activation(text: str) -> str:
     from derivations import expressions
     from derivations.codegen import formulas
@@ -66,6 +68,7 @@ def _derive_activation(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
+@limited_effort("The loss's slope")
 def _derive_loss(text: str) -> str:
     from derivations import expressions
     from derivations.codegen import formulas
@@ -74,6 +77,7 @@ def _derive_loss(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
+@limited_effort("The loss of this output")
 def _derive_head(output: str, loss: str) -> str:
     from derivations import expressions
     from derivations.codegen import formulas

@@ -18,6 +18,7 @@ _PYTHON_2 = re.compile(
     r"|\blambda\s*\(|^\s*def\s+\w+\s*\((?:[^=]*,)?\s*\(",
 )
 _MAGIC = re.compile(r"(\s*)(?:[%!?]|[\w, ]+=\s*[%!]|[\w.]+\?\??\s*$|(?:pip|conda|cd|ls)\s)")
+_MOST_MAGICS = 200
 _TIMED = re.compile(r"(\s*)%time\s+(.*)")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%writefile", "%%file")
 
@@ -94,7 +95,7 @@ def _notebook(path: Path, data: bytes) -> tuple[list[Block], list[str]]:
 def _parse(text: str, filename: str) -> list[ast.stmt]:
     """Magics are dropped only where the parser stops, so no string or `% 2` is taken for one."""
     lines = text.split("\n")
-    while True:
+    for _ in range(_MOST_MAGICS + 1):  # each costs one more parse
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -111,6 +112,7 @@ def _parse(text: str, filename: str) -> list[ast.stmt]:
                 lines[index] = magic[1] + ("from pylab import *" if pylab else "pass")
             else:
                 raise
+    raise SyntaxError(f"it has over {_MOST_MAGICS} magics")
 
 
 def _is_python_2(error: SyntaxError) -> bool:

@@ -1,24 +1,27 @@
 """Files of named arrays: .npz and .mat."""
 
+import io
 import math
 import os
-import struct
 import warnings
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backproof.file_readers.limits import ZIP, FilePath, check_size, first_bytes
+from backproof.file_readers.limits import ZIP, FilePath, check_shape, check_size, first_bytes
+from backproof.file_readers.matlab import MatFile
 from derivations.errors import InputError
 
-_MAT_COMPRESSED = 15
-_MAT_BLOCK = 2**11  # unpacks to about 2 MiB at most
+Loader = Callable[[str], NDArray[Any]]
+
+_MAT_ORDERS = {b"IM": "<", b"MI": ">"}
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _OTHER_MAT = (b"MATLAB 7.3", b"# Created by Octave", b"# name: ", b"Octave-1-", b"\x89HDF")
 
 
@@ -27,7 +30,7 @@ class Arrays:
     """Only the arrays that are asked for are loaded."""
 
     names: list[str]
-    load: Callable[[str], NDArray[Any]]
+    load: Loader
 
 
 def named_arrays(path: FilePath) -> Arrays | None:
@@ -41,13 +44,8 @@ def named_arrays(path: FilePath) -> Arrays | None:
         with _damage(path, "an .npz"):
             names = [n.removesuffix(".npy") for n in zip_names(path) if n.endswith(".npy")]
         return Arrays(names, lambda entry: _npz_entry(path, entry))
-    if (start.startswith(b"MATLAB") and start[126:] in (b"IM", b"MI")) or name.endswith(".mat"):
-        from scipy.io import whosmat
-
-        with _damage(path, "a .mat"):
-            _measure_mat(path, start)
-            shapes = {entry: shape for entry, shape, _ in whosmat(path, appendmat=False)}
-        return Arrays(list(shapes), lambda entry: _mat_entry(path, entry, shapes[entry]))
+    if (start.startswith(b"MATLAB") and start[126:] in _MAT_ORDERS) or name.endswith(".mat"):
+        return _mat_arrays(path, start)
     return None
 
 
@@ -55,6 +53,12 @@ def zip_names(path: FilePath) -> list[str]:
     """The entries of a zip archive that is within the limits."""
     with _damage(path, "an .npz or PyTorch"), zipfile.ZipFile(path) as archive:
         check_size(path, sum(entry.file_size for entry in archive.infolist()))
+        # zipfile unpacks the other methods without regard to the stated size.
+        if any(entry.compress_type not in _ZIP_METHODS for entry in archive.infolist()):
+            raise InputError(
+                f"{path} is damaged, or packed in a way that NumPy and PyTorch do not use. Save it "
+                "again with them."
+            )
         return archive.namelist()
 
 
@@ -89,41 +93,35 @@ def _npz_entry(path: FilePath, name: str) -> NDArray[Any]:
             # NumPy would allocate whatever the header asks for.
             if entry.tell() + math.prod(shape) * dtype.itemsize != info.file_size:
                 raise EOFError
-            check_size(path, math.prod(shape))
+            check_shape(path, shape, dtype.itemsize)
             entry.seek(0)
-            return np.asarray(npy.read_array(entry, allow_pickle=False))
+            array = np.asarray(npy.read_array(entry, allow_pickle=False))
+            # A long double may be finite, and yet beyond float64.
+            return array.astype(np.float64) if array.dtype.char == "g" else array
 
 
-def _measure_mat(path: FilePath, start: bytes) -> None:
-    """Walk the variables, which state no unpacked size, before SciPy unpacks any into memory."""
-    length = total = os.path.getsize(path)
-    check_size(path, length)
-    if not start.startswith(b"MATLAB"):
-        return  # version 4 has no compression
-    with open(path, "rb") as file:
-        file.seek(len(start))
-        while file.tell() < length:
-            kind, size = struct.unpack("<II" if start.endswith(b"IM") else ">II", file.read(8))
-            end = file.tell() + size
-            if end > length:
-                raise EOFError
-            unpacker = zlib.decompressobj()
-            while kind == _MAT_COMPRESSED and file.tell() < end:
-                total += len(unpacker.decompress(file.read(min(_MAT_BLOCK, end - file.tell()))))
-                check_size(path, total)
-            file.seek(end)
+def _mat_arrays(path: FilePath, start: bytes) -> Arrays:
+    with _damage(path, "a .mat"):
+        # A file of version 4 starts with a small number, and so with a zero byte.
+        if 0 in start[:4]:
+            names, load = _old_mat(path)
+        else:
+            file = MatFile(path, _MAT_ORDERS[start[126:]])
+            names, load = list(file.places), file.load
+    return Arrays(names, _damage(path, "a .mat")(load))
 
 
-def _mat_entry(path: FilePath, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+def _old_mat(path: FilePath) -> tuple[list[str], Loader]:
+    """Version 4, which has no header, and which SciPy reads in plain Python."""
     from scipy.io import loadmat
 
-    with _damage(path, "a .mat"):
-        check_size(path, math.prod(shape))
-        value = loadmat(path, appendmat=False, variable_names=[name])[name]
-        if hasattr(value, "toarray"):
-            check_size(path, math.prod(shape) * value.dtype.itemsize)
-            value.check_format(full_check=True)
-            return np.asarray(value.toarray())
-        if value.dtype == object and all(cell.size == 1 for cell in value.flat):
-            return np.array([cell.item() for cell in value.flat]).reshape(value.shape)
-        return np.asarray(value)
+    check_size(path, os.path.getsize(path))
+    file = io.BytesIO(Path(path).read_bytes())  # unlike a file, it allocates no more than it has
+    variables = loadmat(file)
+
+    def load(name: str) -> NDArray[Any]:
+        value = variables[name]
+        check_shape(path, value.shape, value.dtype.itemsize)
+        return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+
+    return list(variables), load

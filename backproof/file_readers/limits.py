@@ -2,11 +2,14 @@
 
 import gzip
 import io
+import math
 import os
 import stat
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+import numpy as np
 
 from derivations.errors import InputError
 
@@ -16,6 +19,7 @@ MAX_BYTES = 2**31
 MAX_RATIO = 200
 ANY_RATIO_BELOW = 2**26
 BLOCK = 2**20
+_EMPTY_ENTRY = 64  # bytes that a row or a text of no length may cost once it is used
 GZIP = b"\x1f\x8b"
 ZIP = b"PK"
 
@@ -34,6 +38,14 @@ def check_size(path: FilePath, size: int) -> None:
         )
 
 
+def check_shape(path: FilePath, shape: Sequence[int], itemsize: int) -> None:
+    """The same for an array. One that is empty can still have rows enough to fill the memory."""
+    if min(shape, default=0) < 0:
+        raise EOFError
+    entries = math.prod(max(length, 1) for length in shape)
+    check_size(path, entries * (itemsize if itemsize and all(shape) else _EMPTY_ENTRY))
+
+
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short if they are many or long."""
     words = [str(name)[:40] for name in names]
@@ -44,7 +56,8 @@ def listed(names: Iterable[object], most: int = 12) -> str:
 def reading(path: FilePath) -> Iterator[None]:
     """Turn the failures of the disk, of memory and of decompression into messages."""
     try:
-        yield
+        with np.errstate(all="ignore"):  # what is not finite is refused by name afterwards
+            yield
     except (gzip.BadGzipFile, zlib.error, EOFError):
         raise InputError(f"{path} is truncated or damaged. Copy or save it again.") from None
     except OSError as error:

@@ -5,13 +5,10 @@ A rewritten layer is never run. It stands for an exact matrix, within `error` of
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-import sympy as sp
 
 from derivations import expressions
-from derivations.symbols import t
 from numeric.certificate.inputs import Range
 from numeric.certificate.margins import SAFETY
 from numeric.rademacher.inputs import Array
@@ -50,7 +47,7 @@ def rewrite(thetas: Sequence[Array], hidden: str, input_range: Range | None) -> 
         layers[:-1] = [layer * half for layer in layers[:-1]]
         hidden = "tanh"
         steps.append("sigmoid(t) written as (1 + tanh(t/2)) / 2")
-    homogeneous = len(layers) > 1 and _is_homogeneous(hidden)
+    homogeneous = len(layers) > 1 and expressions.is_homogeneous(hidden)
     with np.errstate(over="ignore"):
         below = [_sizes(layer) for layer in layers[:-1]]
         tops = [_sizes(top) for top in _output_layers(layers[-1])]
@@ -103,9 +100,3 @@ def _path_norm(layers: Sequence[Array]) -> float:
     for sizes in layers:
         reach = (sizes @ np.append(1.0, reach)) * (1 + gamma(sizes.shape[1] + 2))
     return float(reach.max())
-
-
-@lru_cache(maxsize=64)
-def _is_homogeneous(hidden: str) -> bool:
-    rho, x = expressions.activation(hidden), sp.Dummy(positive=True)
-    return all(sp.expand(rho.subs(t, side * x) - x * rho.subs(t, side)) == 0 for side in (-1, 1))

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-import sympy as sp
 from flint import fmpq, fmpq_mat
 
 from derivations import expressions
 from derivations.errors import InputError
-from derivations.symbols import t
 from derivations.syntax import quoted
 from numeric.rademacher.constants import certified, peels, why_not_proposition
 from numeric.rademacher.formulas import bound_6_1, bound_a1, bound_a2, bound_a3, bound_a4, caps
@@ -81,8 +79,7 @@ def path_norm(layers: Sequence[Table]) -> float:
 
 def path_norm_bound(H: Table | Summary, pi: Number, depth: int, activation: str) -> float:
     """A6: a bound for all networks with `depth` hidden layers and a path norm of at most `pi`."""
-    rho, x = expressions.activation(activation), sp.Dummy(positive=True)
-    if any(sp.expand(rho.subs(t, side * x) - x * rho.subs(t, side)) != 0 for side in (-1, 1)):
+    if not expressions.is_homogeneous(activation):
         raise InputError(
             "The path-norm bound needs rho(c t) = c rho(t) for c > 0, as for relu and leaky_relu, "
             f"and that could not be shown for {quoted(activation)}. Use upper_bounds."

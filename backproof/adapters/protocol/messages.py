@@ -3,7 +3,7 @@
 import json
 import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -23,8 +23,9 @@ MAX_WEIGHTS = 500_000  # their gradient fits in the longest line
 MAX_VALUES = 2_000_000
 _WIDEST, _MOST_SAMPLES = 65, 1025  # of the cases that a program without limits is sent
 _HELLO = f'{{"backproof": {VERSION}, "dtype": "float64"}}'
-# A string, which is kept, or what printf and its kin write for a number that JSON lacks.
-_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"|([-+]?)(?:(nan)(?:\(\w*\))?|inf(?:inity)?)', re.I)
+# A string, which is kept, or what printf and its kin write for a number that JSON lacks. A string
+# that is never closed must match too, or it would be scanned again from each of its quotes.
+_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"?|([-+]?)(?:(nan)(?:\(\w*\))?|inf(?:inity)?)', re.I)
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,11 @@ def _space(limits: dict[str, Any]) -> Space:
     def counts(value: Any) -> bool:
         return isinstance(value, list) and 1 <= len(value) <= 32 and all(map(count, value))
 
-    rules = {
-        "depths": (lambda v: counts(v) and max(v) <= 32, "a list of depths up to 32, such as [2]"),
+    def depths(value: Any) -> bool:
+        return counts(value) and max(value) <= 32
+
+    rules: dict[str, tuple[Callable[[Any], bool], str]] = {
+        "depths": (depths, "a list of depths up to 32, such as [2]"),
         "sizes": (lambda v: counts(v) and len(v) > 1, "a list of widths, such as [4, 5, 3]"),
         "outputs": (count, "a whole number from 1 to 10000"),
         "m": (count, "a whole number from 1 to 10000"),

@@ -25,6 +25,7 @@ _UNCOVERED = {
     "a LayerNorm": r"layer_?norm",
     "pooling": r"pool",
 }
+_INDEX = re.compile(r"[0-9]{1,18}")
 _IN_PYTHON = "pass the model to backproof.certify as a torch.nn.Sequential"
 
 Layers = dict[str, NDArray[Any]]
@@ -120,7 +121,7 @@ def _order(layers: Layers, source: object) -> list[str]:
 
 
 def _numbers(name: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"[0-9]{1,18}", name)]
+    return [int(digits) for digits in _INDEX.findall(name)]
 
 
 def _check_gaps(order: list[str], source: object) -> None:
@@ -128,7 +129,7 @@ def _check_gaps(order: list[str], source: object) -> None:
     gaps = {}
     for pair in pairwise(order):
         (one, _, i), (other, _, j) = (name.rpartition(".") for name in pair)
-        if one == other and i.isdecimal() and j.isdecimal():
+        if one == other and _INDEX.fullmatch(i) and _INDEX.fullmatch(j):
             gaps[pair] = (one, int(j) - int(i))
     spaced = {parent for parent, gap in gaps.values() if gap > 1} | {""}
     for (first, second), (parent, gap) in gaps.items():

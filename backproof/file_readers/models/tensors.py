@@ -1,6 +1,7 @@
 """Files of named tensors: safetensors, and PyTorch's, of which only weights are loaded."""
 
 import json
+import math
 import os
 import pickle
 import warnings
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 
 from backproof.extras import install_advice
 from backproof.file_readers.arrays import zip_names
-from backproof.file_readers.limits import ZIP, FilePath, check_size, first_bytes
+from backproof.file_readers.limits import ZIP, FilePath, check_shape, check_size, first_bytes
 from derivations.errors import InputError
 
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "I64": "<i8", "BOOL": "?"}
 _OLD_TORCH = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+_MOST_AXES = 64  # NumPy's limit
 _SAVE = "Save the weights alone, with torch.save(model.state_dict(), FILE)."
 
 
@@ -39,11 +41,14 @@ def read_tensors(path: FilePath) -> tuple[Mapping[Any, Any], str | None]:
 def as_array(tensor: Any, name: str) -> NDArray[Any]:
     """Widened to float64, which holds every narrower float exactly."""
     if not hasattr(tensor, "detach"):
-        return np.asarray(tensor)
+        array = np.asarray(tensor if hasattr(tensor, "shape") else None)
+        if not array.size or not (array.dtype.kind in "biuf" or array.dtype.name == "bfloat16"):
+            raise InputError(f"{name} is not an array of real numbers, or is empty. Give weights.")
+        return array.astype(np.float64)
     if not tensor.is_floating_point():
         raise InputError(f"{name} holds {tensor.dtype}. Give real, unquantised weights.")
     try:
-        if tensor.numel() > 2**28:  # a small file can hold a vast view of one number
+        if tensor.numel() > 2**28:  # a view of one number can be vast
             raise InputError(f"{name} has more than the limit of {2**28} weights. Use fewer.")
         return np.asarray(tensor.detach().cpu().to_dense().double().numpy())
     except (RuntimeError, TypeError):
@@ -62,6 +67,9 @@ def _safetensors(path: FilePath) -> tuple[dict[str, Any], str | None]:
     for name, entry in sorted(entries, key=lambda pair: pair[0]):
         if entry["dtype"] not in _TYPES:
             raise InputError(f"{name} in {path} holds {entry['dtype']}. Save it as float32.")
+        check_shape(path, entry["shape"], 1)
+        if len(entry["shape"]) > _MOST_AXES:
+            raise EOFError
         values = np.frombuffer(entry["data"], _TYPES[entry["dtype"]])
         if entry["dtype"] == "BF16":  # the upper half of a float32
             values = (values.astype(np.uint32) << 16).view(np.float32)
@@ -78,8 +86,8 @@ def _torch(path: FilePath) -> Mapping[Any, Any]:
             f"{path} needs PyTorch. {install_advice('torch')}, or save the weights as safetensors."
         ) from None
     try:
-        with warnings.catch_warnings(), open(path, "rb") as file:
-            warnings.simplefilter("ignore")
+        checked = torch.sparse.check_sparse_tensor_invariants()
+        with warnings.catch_warnings(action="ignore"), checked, open(path, "rb") as file:
             state = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
@@ -89,4 +97,8 @@ def _torch(path: FilePath) -> Mapping[Any, Any]:
         raise InputError(f"{path} is truncated, damaged or TorchScript. {_SAVE}") from None
     if not isinstance(state, Mapping):
         raise InputError(f"{path} holds a {type(state).__name__}, not a state dict. {_SAVE}")
+    # A small file can hold vast views of one number, and vast sparse tensors.
+    parts = [state, *(part for part in state.values() if isinstance(part, Mapping))]
+    tensors = [t for part in parts for t in part.values() if isinstance(t, torch.Tensor)]
+    check_size(path, sum(t.element_size() * math.prod(max(n, 1) for n in t.shape) for t in tensors))
     return state
