@@ -74,3 +74,17 @@ def gradient_guards(softmax: bool) -> tuple[Guard, ...]:
     residual = function("delta", arguments, _clipped(output) - y)
     text = "in the gradient, outputs are clipped {eps} short of 0 and 1"
     return (*guards, Guard("clipped-output", text, residual))
+
+
+def output_guards(slope: bool) -> tuple[Guard, ...]:
+    """Those of a cross-entropy that is handed probabilities, for its value or for its slope."""
+    cost = losses.LOSSES["cross-entropy"]
+    forms = _guarded_costs(softmax=False)[:2]
+    if slope:
+        forms = [
+            *((code, text, sp.diff(guarded, h)) for code, text, guarded in forms),
+            ("clipped-output", "a divisor is clipped at {eps}", cost.diff(h).subs(h, _clipped(h))),
+            ("epsilon-in-quotient", "{eps} is added to h(1 - h)", (h - y) / (h * (1 - h) + eps)),
+        ]
+    name = "distance_slope" if slope else "distance"
+    return tuple(Guard(code, text, function(name, [h, y], form)) for code, text, form in forms)

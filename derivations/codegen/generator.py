@@ -52,20 +52,21 @@ def _template(name: str) -> str:
 
 def _guards_source() -> str:
     lines = [
-        '"""Cross-entropies guarded by an epsilon, by whether the output is a softmax."""\n',
+        '"""Cross-entropies guarded by an epsilon."""\n',
         "from derivations.guard import Guard",
     ]
-    for name, table in (
-        ("LOSS", epsilon_guards.loss_guards),
-        ("GRADIENT", epsilon_guards.gradient_guards),
+    for name, key, table in (
+        ("LOSS", "the output is a softmax", epsilon_guards.loss_guards),
+        ("GRADIENT", "the output is a softmax", epsilon_guards.gradient_guards),
+        ("OUTPUT", "they are for the slope", epsilon_guards.output_guards),
     ):
-        lines.append(f"\n{name}_GUARDS: dict[bool, tuple[Guard, ...]] = {{")
-        for softmax in (False, True):
+        lines.append(f"\n# By whether {key}.\n{name}_GUARDS: dict[bool, tuple[Guard, ...]] = {{")
+        for flag in (False, True):
             entries = [
                 f'        Guard("{g.code}", "{g.description}", """\n{g.source}"""),'
-                for g in table(softmax)
+                for g in table(flag)
             ]
-            lines += [f"    {softmax}: (", *entries, "    ),"]
+            lines += [f"    {flag}: (", *entries, "    ),"]
         lines.append("}")
     return "\n".join(lines) + "\n"
 

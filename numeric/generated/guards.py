@@ -1,8 +1,9 @@
 # Generated from derivations/epsilon_guards.py by `backproof generate`. Do not edit.
-"""Cross-entropies guarded by an epsilon, by whether the output is a softmax."""
+"""Cross-entropies guarded by an epsilon."""
 
 from derivations.guard import Guard
 
+# By whether the output is a softmax.
 LOSS_GUARDS: dict[bool, tuple[Guard, ...]] = {
     False: (
         Guard("epsilon-in-log", "in the loss, {eps} is added inside the logarithm", """
@@ -56,6 +57,7 @@ def cost(z, h, L, y):  # operations: 4
     ),
 }
 
+# By whether the output is a softmax.
 GRADIENT_GUARDS: dict[bool, tuple[Guard, ...]] = {
     False: (
         Guard("epsilon-in-log", "in the gradient, {eps} is added inside the logarithm", """
@@ -145,6 +147,46 @@ def delta(z, h, L, P, y):  # operations: 9
 @formula
 def delta(z, h, L, P, y):  # operations: 4
     return select(eps > h, eps, select(h > real(1.0) - eps, real(1.0) - eps, h)) - y
+"""),
+    ),
+}
+
+# By whether they are for the slope.
+OUTPUT_GUARDS: dict[bool, tuple[Guard, ...]] = {
+    False: (
+        Guard("epsilon-in-log", "{eps} is added inside the logarithm", """
+@formula
+def distance(h, y):  # operations: 10
+    return -y*log(eps + h) - (real(1.0) - y)*log(eps + real(1.0) - h)
+"""),
+        Guard("clipped-output", "outputs are clipped {eps} short of 0 and 1", """
+@formula
+def distance(h, y):  # operations: 11
+    v0 = select(eps > h, eps, select(h > real(1.0) - eps, real(1.0) - eps, h))
+    return -y*log(v0) - (real(1.0) - y)*log(real(1.0) - v0)
+"""),
+    ),
+    True: (
+        Guard("epsilon-in-log", "{eps} is added inside the logarithm", """
+@formula
+def distance_slope(h, y):  # operations: 7
+    return (real(1.0) - y)/(eps + real(1.0) - h) - y/(eps + h)
+"""),
+        Guard("clipped-output", "outputs are clipped {eps} short of 0 and 1", """
+@formula
+def distance_slope(h, y):  # operations: 19
+    v0 = select((eps > h) | (h > real(1.0) - eps), real(0.0), real(1.0))
+    return v0*(real(1.0) - y)/(real(1.0) - select(eps > h, eps, select(h > real(1.0) - eps, real(1.0) - eps, h))) - v0*y*select(eps > h, real(1.0)/eps, select(h > real(1.0) - eps, real(1.0)/(real(1.0) - eps), real(1.0)/h))
+"""),
+        Guard("clipped-output", "a divisor is clipped at {eps}", """
+@formula
+def distance_slope(h, y):  # operations: 14
+    return (real(1.0) - y)/(real(1.0) - select(eps > h, eps, select(h > real(1.0) - eps, real(1.0) - eps, h))) - y*select(eps > h, real(1.0)/eps, select(h > real(1.0) - eps, real(1.0)/(real(1.0) - eps), real(1.0)/h))
+"""),
+        Guard("epsilon-in-quotient", "{eps} is added to h(1 - h)", """
+@formula
+def distance_slope(h, y):  # operations: 5
+    return (h - y)/(eps + h*(real(1.0) - h))
 """),
     ),
 }

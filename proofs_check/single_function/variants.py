@@ -2,17 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-import sympy as sp
 
-from derivations import losses
-from derivations.codegen.printer import function
-from derivations.epsilon_guards import eps
-from derivations.guard import Guard
-from derivations.symbols import h, y
-from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
+from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS, OUTPUT_GUARDS
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision
 from proofs_check.conformance.variants import STAND_INS
 from proofs_check.single_function.grading import Grade, Graded, grade
@@ -73,7 +66,7 @@ def _variants(target: Target, part: str, precision: Precision) -> Iterator[Varia
     if target.text != "cross-entropy":
         return
     if target.family == "outputs":
-        guards = _output_guards()[part]
+        guards = OUTPUT_GUARDS[part == "slope"]
     else:
         table = LOSS_GUARDS if part == "value" else GRADIENT_GUARDS
         guards = table[target.family == "softmax"]
@@ -82,24 +75,3 @@ def _variants(target: Target, part: str, precision: Precision) -> Iterator[Varia
             guarded = target.patched(f"eps = real({epsilon!r})\n{guard.source}")
             description = guard.description.format(eps=f"{epsilon:.3g}")
             yield Variant(guard.code, description, guarded, precision)
-
-
-@cache
-def _output_guards() -> dict[str, tuple[Guard, ...]]:
-    """The guards of a cross-entropy that is handed probabilities, for its value and its slope."""
-    cost = losses.LOSSES["cross-entropy"]
-    clipped = sp.Piecewise((eps, h < eps), (1 - eps, h > 1 - eps), (h, True))
-    padded = cost.replace(sp.log, lambda argument: sp.log(argument + eps))
-    costs = [
-        ("epsilon-in-log", "{eps} is added inside the logarithm", padded),
-        ("clipped-output", "outputs are clipped {eps} short of 0 and 1", cost.subs(h, clipped)),
-    ]
-    slopes = [
-        *((code, text, sp.diff(guarded, h)) for code, text, guarded in costs),
-        ("clipped-output", "a divisor is clipped at {eps}", sp.diff(cost, h).subs(h, clipped)),
-        ("epsilon-in-quotient", "{eps} is added to h(1 - h)", (h - y) / (h * (1 - h) + eps)),
-    ]
-    return {
-        part: tuple(Guard(code, text, function(name, [h, y], e)) for code, text, e in forms)
-        for part, name, forms in (("value", "distance", costs), ("slope", "distance_slope", slopes))
-    }
