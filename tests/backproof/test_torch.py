@@ -228,3 +228,24 @@ def test_a_file_s_model_is_found_among_its_layers_in_its_own_precision():
     report = bp.check({"Layer": Layer, "Net": Net, "model": Net().bfloat16()})
     assert (report.verdict, report.dtype) == ("pass", "bfloat16"), str(report)
     assert "Read from model." in report.notes
+
+
+def test_a_loss_of_operators_alone_gets_the_autograd_that_its_module_imports():
+    def loss(thetas, X, Y, lam):
+        for theta in thetas:
+            X = X @ theta[:, 1:].T + theta[:, 0]
+        return abs(X - Y).sum()
+
+    objective = bp.Objective("identity", "identity", "absolute", "sum", "0")
+    assert spot_check(loss, objective=objective) == {"pass"}
+
+
+def test_a_function_whose_one_layer_case_also_runs_on_numpy_is_still_pytorch():
+    def pair(thetas, X, Y, lam):
+        for theta in thetas[:-1]:
+            X = torch.relu(X @ theta[:, 1:].T + theta[:, 0])
+        return abs(X @ thetas[-1][:, 1:].T + thetas[-1][:, 0] - Y).sum(), None
+
+    objective = bp.Objective("relu", "identity", "absolute", "sum", "0")
+    assert spot_check(pair, objective=objective) == {"pass"}
+    assert spot_check(lambda *a: pair(*a)[0], objective=objective) == {"pass"}

@@ -8,6 +8,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from backproof.adapters.binding import Binding
 from backproof.adapters.calling import call
 from backproof.adapters.frameworks.probes import attempt, probe
@@ -29,18 +31,27 @@ def bind_function(f: Any, precision: Precision | None, fields: Mapping[str, Any]
     if not named and not {"torch", "jax"} & set(sys.modules):
         return None
     cases = {depth: probe(_WIDTHS[: depth + 1]) for depth in _DEPTHS}
-    result = next((r for c in cases.values() if (r := _on_numpy(f, c)) is not None), None)
-    if result is None:
-        frameworks = sorted({"torch", "jax"} & set(sys.modules), key=lambda n: (n not in named, n))
+    refused, result = [], None
+    for case in cases.values():
+        if (result := _on_numpy(f, case)) is not None:
+            break
+        refused.append(case)
+    if isinstance(result, np.floating):
+        # A loss of operators alone runs on any arrays. Its module says whose autodiff is meant.
+        evident = named or set(_frameworks_imported(f))
     else:
-        frameworks = sorted(set(_frameworks_of(result)) | named & {"jax"} & set(sys.modules))
+        evident = set(_frameworks_of(result)) | named & {"jax"}
+    # Any other framework must run where NumPy does not: one layer may need none of its functions.
+    loaded = sorted({"torch", "jax"} & set(sys.modules), key=lambda n: (n not in named, n))
+    trials = {name: [*cases.values()] if name in evident else refused for name in loaded}
+    frameworks = [name for name in loaded if trials[name]]
     offers = [
         (name, offer)
         for name in frameworks
         for offer in import_module(f"{__package__}.{name}_functions").offers(f, precision)
     ]
     for name, offer in offers:
-        if any(attempt(offer.subject, case) for case in cases.values()):
+        if any(attempt(offer.subject, case) for case in trials[name]):
             binding = _limited(offer, cases)
             compiles = name == "jax" and not binding.subject.space.sizes
             return narrowed(binding, Objective(**fields)) if compiles else binding
@@ -94,10 +105,20 @@ def _frameworks_of(result: Any) -> Iterator[str]:
         yield from _home(result)
 
 
+def _frameworks_imported(f: Any) -> Iterator[str]:
+    for value in list(getattr(_unwrapped(f), "__globals__", {}).values()):
+        if inspect.ismodule(value):
+            yield from _home(value)
+
+
+def _unwrapped(f: Any) -> Any:
+    return inspect.unwrap(f.func if isinstance(f, partial) else f)
+
+
 def _frameworks_named(f: Any) -> Iterator[str]:
     """The frameworks that the function's own code mentions."""
     yield from _home(f)
-    f = inspect.unwrap(f.func if isinstance(f, partial) else f)
+    f = _unwrapped(f)
     codes = [f.__code__] if hasattr(f, "__code__") else []
     for code in codes:
         codes += filter(inspect.iscode, code.co_consts)

@@ -90,14 +90,14 @@ def _evaluator(run: Callable[..., Any], given: Precision) -> Callable[[Case], An
 
 
 def _reproduction(name: str, given: Precision) -> str:
-    run = f"{name if name.isidentifier() else 'f'}"
+    run = name if name.isidentifier() else "f"
     return "\n".join(
         (
-            "import jax",
+            "import jax, jax.numpy as jnp",
             f"with jax.enable_x64({given == FLOAT64}):",
-            f'    X, Y, *thetas = (jax.numpy.array(a, "{given.name}") for a in (X, Y, *thetas))',
+            f'    X, Y, *thetas = (jnp.array(a, "{given.name}") for a in (X, Y, *thetas))',
             f"    result = {run}(thetas, X, Y, lam)",
-            f"    print(result, jax.grad({run})(thetas, X, Y, lam) if jax.numpy.isscalar(result) "
-            'else "")',
+            f"    grads = jax.grad({run})(thetas, X, Y, lam) if jnp.isscalar(result) else ''",
+            "    print(result, grads)",
         )
     )

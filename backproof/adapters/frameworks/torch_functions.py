@@ -23,12 +23,12 @@ def offers(f: Callable[..., Any], precision: Precision | None) -> Iterator[Bindi
         for tracked in (True, False):
             lines = (
                 "import torch",
-                f"X, Y, *thetas = (torch.tensor(a, dtype=torch.{given.name}) "
-                "for a in (X, Y, *thetas))",
+                f"kind = torch.{given.name}",
+                "X, Y, *thetas = (torch.tensor(a, dtype=kind) for a in (X, Y, *thetas))",
                 f"thetas = [theta.requires_grad_({tracked}) for theta in thetas]",
                 f"result = {name if name.isidentifier() else 'f'}(thetas, X, Y, lam)",
-                "print(result, torch.autograd.grad(result, thetas) if torch.is_tensor(result) "
-                'else "")',
+                "grads = torch.autograd.grad(result, thetas) if torch.is_tensor(result) else ''",
+                "print(result, grads)",
             )
             yield Binding(
                 Subject(partial(_evaluate, f, given, tracked), precision=precision),
