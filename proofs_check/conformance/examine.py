@@ -9,7 +9,15 @@ from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Precision
 from proofs_check.conformance import findings, variants
-from proofs_check.conformance.judge import Judgement, Power, Standard, judge, lost_tails, size
+from proofs_check.conformance.judge import (
+    Judgement,
+    Power,
+    Standard,
+    in_range,
+    judge,
+    lost_tails,
+    size,
+)
 from proofs_check.conformance.records import Counterexample, Finding, Outcome
 from proofs_check.conformance.shrink import shrink
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
@@ -166,7 +174,12 @@ class _Examination:
         found = diagnose(bench, self.smallest)
         if not any(finding.kind == "wrong" for finding in found):
             return replace(outcome, undecided=findings.UNCONFIRMED)
-        return replace(outcome, findings=tuple(found))
+        notes: tuple[str, ...] = ()
+        if all(finding.code in findings.UNNAMED for finding in found):
+            notes = findings.maybe_coarser(variants.coarser_type(self.seen, self.exact))
+        elif self.exact.precision.digits <= 16:
+            notes = (findings.COARSE_NAME,)
+        return replace(outcome, findings=tuple(found), notes=(*outcome.notes, *notes))
 
     def answer(self, case: Case) -> Judgement | None:
         result = self.attempt(case, self.exact)
@@ -174,7 +187,7 @@ class _Examination:
 
     def soft_findings(self, outcome: Outcome, power: Power) -> Outcome:
         found: list[Finding] = []
-        unstable = [j for j in self.seen if self.by_variant(j).kind == "unstable"]
+        unstable = [j for j in self.seen if self.by_variant(j).kind == "unstable" and in_range(j)]
         if self.variant.causes:
             start = min((j for j in self.seen if j.kind == "wrong"), key=size)
             found += findings.approximate(
@@ -187,7 +200,9 @@ class _Examination:
         if unstable:
             start = min(unstable, key=lambda j: (j.excess < 1, size(j)))
             gross = min(start.excess, 1 if start.excess == 1 else GROSS)
-            smallest = self.smallest(start, lambda j: j.kind == "unstable" and j.excess >= gross)
+            smallest = self.smallest(
+                start, lambda j: j.kind == "unstable" and j.excess >= gross and in_range(j)
+            )
             found.append(findings.unstable(smallest))
         if not found:
             for judgement in sorted(self.seen, key=size):
@@ -195,6 +210,8 @@ class _Examination:
                     found.append(findings.imprecise(judgement, tails))
                     break
         doubt = power.doubt(self.exact.precision) if power.finest else findings.UNDEFINED
+        if self.exact.precision.digits <= 16 and outcome.sensitivity and not doubt:
+            outcome = replace(outcome, notes=(*outcome.notes, findings.COARSE_PASS))
         return replace(outcome, findings=tuple(found), undecided=doubt if self.seen else None)
 
     def with_error(self, outcome: Outcome) -> Outcome:

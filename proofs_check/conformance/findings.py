@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from proofs_check.conformance.judge import Judgement, Standard, shown_mismatches
+from numeric.rounding import Precision
+from proofs_check.conformance.judge import Judgement, Standard, in_range, shown_mismatches
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
 from proofs_check.conformance.subject import Answer
 from proofs_check.conformance.variants import Variant
@@ -12,6 +13,7 @@ from proofs_check.conformance.variants import Variant
 # Arb takes about a second for this many weights times samples. Beyond it an accusation rests on
 # the bound alone, which has room for the reference's own rounding.
 ARB_LIMIT = 200_000
+UNNAMED = ("wrong-loss", "wrong-gradient", "wrong-loss-and-gradient")
 
 
 def affordable(judgement: Judgement) -> bool:
@@ -54,11 +56,15 @@ def wrong(judgement: Judgement, message: str) -> Finding:
 
 def unstable(judgement: Judgement) -> Finding:
     lost = tuple(m for m in judgement.mismatches if not math.isfinite(m.got))
-    place = "saturation" if judgement.reference.saturated else "overflow"
-    where = "a unit saturates" if judgement.reference.saturated else "a value overflows"
+    right = judgement.reference
+    place = "saturation" if right.saturated else "overflow"
+    causes = {"a unit saturates": right.saturated, "a value overflows": right.overflow}
+    where = " and ".join(cause for cause, present in causes.items() if present)
     symptom = "NaN or inf" if lost else "far off"
     message = f"{_subject(lost or judgement.mismatches)} {symptom} where {where}."
-    if judgement.reference.saturated and _what(judgement.mismatches)[0] == "loss":
+    if not in_range(judgement):
+        message += f" The right answer is too large for {judgement.standard.precision.name}."
+    elif right.saturated and _what(judgement.mismatches)[0] == "loss":
         message += " Compute the loss from the logits, not from the rounded outputs."
     code = f"{'non-finite' if lost else 'error'}-at-{place}"
     return Finding("unstable", code, message, counterexample(judgement))
@@ -92,8 +98,23 @@ def left_out(answer: Answer) -> tuple[str, ...]:
     )
 
 
+def maybe_coarser(precision: Precision | None) -> tuple[str, ...]:
+    """A note for float32 results that may have come through a 16-bit type."""
+    if precision is None:
+        return ()
+    return (
+        f"The errors are within the rounding of {precision.name}. If the code works in a 16-bit "
+        "type inside, give that type as its dtype.",
+    )
+
+
+COARSE_PASS = (
+    "In 16 bits a fault in one term, such as a slope, can stay within the bound. If the code also "
+    "runs in float32, check it there too."
+)
+COARSE_NAME = "In 16 bits another fault may give the same numbers as the one named."
 UNCONFIRMED = (
-    "The answer is outside the rounding bound, but Arb's enclosure of the definition does not "
+    "An answer is outside the rounding bound, but Arb's enclosure of the definition does not "
     "confirm that it is wrong."
 )
 UNDEFINED = "The objective is undefined or overflows here, so there is nothing to compare with."

@@ -82,6 +82,12 @@ def size(judgement: Judgement) -> int:
     return case.X.size + case.Y.size + sum(theta.size for theta in case.thetas)
 
 
+def in_range(judgement: Judgement) -> bool:
+    """Whether the type can hold the right answer. If not, no code in that type can give it."""
+    largest = judgement.standard.precision.largest
+    return not any((abs(part.value) > largest).any() for part in judgement.reference.parts)
+
+
 def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -> Iterator[Part]:
     """The parts that the answer offers, with room for the reference's own rounding too.
 
@@ -182,8 +188,10 @@ class Power:
     finest: dict[int | None, float]  # the bound over the value
     narrowest: dict[int | None, float]  # the bound over the summed magnitudes
 
-    # A bound wider than this share of the summed magnitudes would let a doubled value pass.
+    # A bound wider than this share of a value would let a doubled value pass.
     TOO_WIDE = 0.5
+    # Where the terms cancel, a bound this narrow beside them still shows that the value is 0.
+    NARROW = 0.01
 
     @classmethod
     def of(cls, judgements: list[Judgement]) -> "Power":
@@ -214,15 +222,20 @@ class Power:
         # The code's own rounding, which the fault scales too, may hide as much again.
         return 2 * ratio / (1 - ratio) if ratio < 1 else None
 
+    @property
+    def blind(self) -> set[int | None]:
+        """The parts whose every entry could be off by half and pass."""
+        wide = (layer for layer, width in self.narrowest.items() if width > self.NARROW)
+        return {layer for layer in wide if self.finest[layer] > self.TOO_WIDE}
+
     def doubt(self, precision: Precision) -> str | None:
         """Why nothing can be said, if so."""
-        gradient = [width for layer, width in self.narrowest.items() if layer is not None]
-        widths = {"loss": self.narrowest.get(None, 0.0), "gradient": min(gradient, default=0.0)}
-        blind = [name for name, width in widths.items() if width > self.TOO_WIDE]
-        if not blind:
+        layers = set(self.narrowest) - {None}
+        lost = {"loss": None in self.blind, "gradient": layers and layers <= self.blind}
+        if not (names := [name for name in lost if lost[name]]):
             return None
         return (
-            f"In {precision.name}, rounding alone could change the {' and the '.join(blind)} by "
+            f"In {precision.name}, rounding alone could change the {' and the '.join(names)} by "
             "half or more, so right cannot be told from wrong. Use fewer samples, smaller "
             "layers or a wider type."
         )

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from numeric.case import Case
+from numeric.rounding.precision import BFLOAT16
 from proofs_check.conformance import findings, variants
 from proofs_check.conformance.judge import Power, Standard, judge, lost_tails
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import Answer
+from proofs_check.diagnosis.faults import numbered
 from proofs_check.diagnosis.location import at_point
 
 
@@ -33,8 +35,17 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
         return replace(outcome, undecided=findings.UNCONFIRMED)
     else:
         wrong = findings.wrong(judgement, at_point(judgement))
-        return replace(outcome, findings=(wrong, *outcome.findings))
+        # At a large point anything fits a 16-bit bound, so the error itself must be small.
+        small = judgement.excess < np.sqrt(BFLOAT16.u)
+        hint = findings.maybe_coarser(
+            variants.coarser_type([judgement], standard) if small else None
+        )
+        return replace(outcome, findings=(wrong, *outcome.findings), notes=(*outcome.notes, *hint))
 
     defined = all(np.isfinite(part.right).all() for part in judgement.parts)
     doubt = power.doubt(standard.precision) if defined else findings.UNDEFINED
+    if power.blind and not doubt:
+        names = " and ".join(numbered(n) for n in range(len(case.thetas)) if n in power.blind)
+        note = f"The gradient of {names} could be off by half and still be within its bound."
+        outcome = replace(outcome, notes=(*outcome.notes, note))
     return replace(outcome, findings=(*outcome.findings, *found), undecided=doubt)

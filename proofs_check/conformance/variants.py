@@ -9,7 +9,8 @@ import numpy as np
 from derivations.guard import Guard
 from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.objective import Objective
-from numeric.rounding import FLOAT32, FLOAT64
+from numeric.rounding import FLOAT32, FLOAT64, Precision
+from numeric.rounding.precision import BFLOAT16, FLOAT16
 from proofs_check.conformance.judge import Judgement, Standard, judge, parts
 
 # For each activation: the code, the description and the definition of its stand-ins.
@@ -86,6 +87,19 @@ def stand_in(
     return variant and _with_guard(variant, ordered, loss=False, strict=True)
 
 
+def coarser_type(judgements: Sequence[Judgement], standard: Standard) -> Precision | None:
+    """For float32 answers, the finer 16-bit type in which none would be wrong, if there is one.
+
+    It excuses nothing, since a small fault fits as well.
+    """
+    wrong = sorted((j for j in judgements if j.kind == "wrong"), key=lambda j: -j.excess)
+    for precision in (FLOAT16, BFLOAT16) if standard.precision == FLOAT32 else ():
+        coarse = replace(standard, precision=precision)
+        if all(judge(j.case, j.answer, coarse).kind != "wrong" for j in wrong):
+            return precision
+    return None
+
+
 def _stand_ins(objective: Objective) -> Iterator[tuple[Objective, tuple[str, str]]]:
     for name in dict.fromkeys((objective.hidden, objective.output)):
         for code, description, other in STAND_INS.get(name, ()):
@@ -115,6 +129,9 @@ def _first_wrong(
 ) -> Judgement | None:
     """The first answer whose loss, or else gradient, is wrong, or if `strict` even unstable."""
     for old in judgements:
+        asked = (part for part in old.parts if (part.layer is None) == loss)
+        if old.standard == standard and not any(part.excess.any() for part in asked):
+            continue
         answer = replace(old.answer, grads=None) if loss else replace(old.answer, loss=None)
         new = judge(old.case, answer, standard)
         if new.kind == "wrong" or (strict and new.kind):
@@ -190,10 +207,14 @@ def _fit(guard: Guard, wrong: Judgement, standard: Standard, *, several: bool) -
     start = worst.right > worst.got
     if above(high) == start:
         return []
-    while high - low > 1e-3:
+    while high - low > 1e-3 and (several or _usual(low) != _usual(high)):
         middle = (low + high) / 2
         low, high = (middle, high) if above(middle) == start else (low, middle)
-    usual = [10.0 ** round(high), 2.0 ** round(high * math.log2(10))]
     # Some epsilon fits any one number, so odd values need other cases to bear them out.
     odd = [float(f"{10**high:.{digits}e}") for digits in (0, 1)] if several else []
-    return [value for value in dict.fromkeys(usual + odd) if value <= _LARGEST_EPSILON]
+    return [value for value in dict.fromkeys(_usual(high) + odd) if value <= _LARGEST_EPSILON]
+
+
+def _usual(exponent: float) -> list[float]:
+    """The powers of 10 and of 2 that are nearest to 10**exponent."""
+    return [10.0 ** round(exponent), 2.0 ** round(exponent * math.log2(10))]

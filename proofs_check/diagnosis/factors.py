@@ -33,7 +33,7 @@ def factor_range(got: Array, slack: Array, value: Array, error: Array) -> tuple[
 
 def plainest(low: float, high: float) -> float | None:
     """The number of fewest digits between two that are close enough to call it measured."""
-    middle = (low + high) / 2
+    middle = (float(low) + float(high)) / 2  # NumPy would warn of inf - inf
     if not (math.isfinite(middle) and 0 <= high - low <= abs(middle) / 4):
         return None
     for digits in range(16):

@@ -1,4 +1,4 @@
-"""Tries inputs again in other company: in short arrays, with upstream gradients, and reduced."""
+"""Tries inputs again in other ways: in short arrays, with upstream gradients, reduced, widened."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from numeric.case import Array
+from numeric.rounding import Precision
 from proofs_check.conformance.records import Kind
 from proofs_check.single_function.findings import Evidence
 from proofs_check.single_function.grading import Grade, Graded, Mask, grade
-from proofs_check.single_function.inputs import complexity
+from proofs_check.single_function.inputs import batches, complexity, thinned
 from proofs_check.single_function.records import Batch, Candidate, FunctionFinding, Point
 from proofs_check.single_function.targets import Target
 
@@ -61,6 +62,29 @@ def lengths(
             )
             yield FunctionFinding(kind, "execution-path", message, evidence.point(entry, kind))
             break
+
+
+def widened(
+    target: Target, precision: Precision, wider: Candidate, seed: int
+) -> Iterator[FunctionFinding]:
+    """Errors on a 16-bit type's numbers that remain when they are handed over in float32.
+
+    Code may round to 16 bits inside, so this is never an accusation. An error of up to two such
+    roundings is a fair price for a fast formula.
+    """
+    batch = batches(target, precision, np.random.default_rng(seed))[0]
+    batch = thinned(batch, wider.budget or len(batch))
+    for name, part in grade(target, batch, wider.evaluate(batch).parts, wider.precision).items():
+        mask = (part.grade == Grade.WRONG) & np.isfinite(part.got)
+        mask &= part.error > 2 * precision.u * np.maximum(abs(part.right), 1)
+        # Results that are all 16-bit numbers show that the code does round to that type.
+        if (precision.round(part.got[mask]) != part.got[mask]).any():
+            message = (
+                f"The {name} is within the bound of {precision.name}, but as far off when given "
+                "float32. Unless the code rounds to 16 bits inside, its formula is wrong."
+            )
+            evidence = Evidence(target, batch, name, part)
+            yield evidence.finding("approximate", "off-in-float32", message, mask)
 
 
 def _ordinary(batch: Batch, swept: dict[str, Graded], count: int) -> Rows:

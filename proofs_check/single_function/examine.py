@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from numeric.rounding import Precision
+from proofs_check.conformance.findings import UNCONFIRMED
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.conformance.variants import STAND_INS
@@ -18,10 +19,6 @@ from proofs_check.single_function.targets import Target
 from proofs_check.single_function.variants import explain
 
 _ORDER = ("wrong", "side-effect", "approximate", "unstable", "imprecise")
-UNCONFIRMED = (
-    "An answer is outside the rounding bound, but Arb's enclosure of the definition does not "
-    "confirm that it is wrong."
-)
 
 
 @dataclass
@@ -47,8 +44,8 @@ def examine(
 ) -> tuple[Outcome, dict[str, Curve]]:
     """The outcome, and each part's error along the sweep.
 
-    A 16-bit type's rounding hides a stand-in such as the tanh GELU; `in_float32` gives the same
-    function in a type that shows it.
+    A 16-bit type's rounding hides a stand-in such as the tanh GELU, or a small fault in a formula.
+    `in_float32` gives the same function in a type that shows them.
     """
     precision, tally, error = candidate.precision, _Tally(notes=list(candidate.notes)), None
     try:
@@ -60,8 +57,8 @@ def examine(
                 _examine(candidate, target, batch, tally)
     except CandidateError as raised:
         error = str(raised)
-    if in_float32 and precision.digits <= 16 and target.text in STAND_INS and not error:
-        clearer = [] if tally.failed else _hidden_stand_ins(in_float32, target, seed)
+    if in_float32 and precision.digits <= 16 and not (error or tally.failed):
+        clearer = _hidden(in_float32, target, seed, precision, tally)
         codes = {finding.code for finding in clearer}
         tally.found = clearer + [finding for finding in tally.found if finding.code not in codes]
 
@@ -142,18 +139,23 @@ def _findings(
         yield findings.imprecise(evidence, mask)
 
 
-def _hidden_stand_ins(
-    in_float32: Callable[[], Candidate], target: Target, seed: int
+def _hidden(
+    in_float32: Callable[[], Candidate],
+    target: Target,
+    seed: int,
+    precision: Precision,
+    tally: _Tally,
 ) -> list[FunctionFinding]:
+    """What a second look in float32 shows: a stand-in, or else a formula that is slightly off."""
     try:
         wider = replace(in_float32(), vectorised=False, pull_back=None)
+        again = examine(wider, target, seed)[0].findings if target.text in STAND_INS else ()
+        found = [f for f in again if f.kind == "approximate" and isinstance(f, FunctionFinding)]
+        if not any(finding.kind == "approximate" for finding in (*found, *tally.found)):
+            found = list(contexts.widened(target, precision, wider, seed))
     except CandidateError:  # written for the 16-bit type alone
         return []
-    return [
-        replace(finding, message=f"{finding.message} The numbers below are from float32.")
-        for finding in examine(wider, target, seed)[0].findings
-        if finding.kind == "approximate" and isinstance(finding, FunctionFinding)
-    ]
+    return [replace(f, message=f"{f.message} The numbers below are from float32.") for f in found]
 
 
 def _curve(target: Target, batch: Batch, part: Graded, precision: Precision) -> Curve:

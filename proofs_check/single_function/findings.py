@@ -124,7 +124,7 @@ def _factor(evidence: Evidence, mask: Mask, candidate: Candidate) -> Cause:
         return None
     if abs(ratio + 1) < 8 * candidate.precision.u:
         return "wrong-sign", f"The {name} has the wrong sign."
-    digits = next((n for n in (3, 6, 9) if f"{ratio:.{n - 1}g}" != "1"), 15)
+    digits = next((n for n in range(3, 15) if f"{ratio:.{n - 1}g}" != "1"), 15)
     return f"{name}-scaled", f"The {name} is {ratio:.{digits}g} times the right one."
 
 
