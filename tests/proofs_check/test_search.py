@@ -1,5 +1,11 @@
 import subprocess
 import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import strategies as st
+
+from proofs_check import search
 
 SCRIPT = """
 from hypothesis import strategies as st
@@ -20,3 +26,10 @@ def test_a_seed_gives_the_same_cases_whichever_of_our_modules_are_loaded():
     alone = drawn("")
     assert alone.count(",") >= 299
     assert drawn("import proofs_check.conformance.variants") == alone
+
+
+@pytest.mark.parametrize("hooks", [None, SimpleNamespace()], ids=["module-moved", "hook-renamed"])
+def test_the_search_works_without_the_private_hook_of_hypothesis(hooks, monkeypatch):
+    modules = {"hypothesis.internal.conjecture.providers": hooks} if hooks else {}
+    monkeypatch.setattr(search, "sys", SimpleNamespace(modules=modules))
+    assert search.find_smallest(st.integers(0), lambda n: n > 9, examples=50, seed=0) == 10
