@@ -15,10 +15,12 @@ class InputError(ValueError):
 
 def one_line(text: str) -> str:
     """`text` with all that a terminal would obey spelt out: escapes, line breaks, bidi controls."""
-    return "".join(c if c.isprintable() else _spelt(c) for c in text)
+    return text if text.isprintable() else "".join(map(_spelt, text))
 
 
 def _spelt(character: str) -> str:
+    if character.isprintable():
+        return character
     # Python holds a byte of a file's name that it cannot decode as one of these surrogates.
     if "\udc80" <= character <= "\udcff":
         return f"\\x{ord(character) & 0xFF:x}"

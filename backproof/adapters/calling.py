@@ -1,5 +1,6 @@
 """Calling foreign code, and reading what it returns."""
 
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -29,14 +30,14 @@ def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         frames = [frame for frame in frames if frame.filename != GLUE]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-        text = str(error)[:500]
+        text = re.sub(r"\s*\n\s*", " ", str(error)[:500]).strip()
         arithmetic = isinstance(error, ArithmeticError) or (
             isinstance(error, ValueError)
             and text.startswith(("math domain", "expected a positive"))
         )
         # The loader's own kind of NameError means nothing to a user.
         kind = next(c for c in type(error).__mro__ if not c.__module__.startswith("backproof."))
-        message = f"{kind.__name__}: {text}{where}"
+        message = f"{kind.__name__}{': ' * bool(text)}{text}{where}"
         raise CandidateError(message, arithmetic=arithmetic) from error
 
 

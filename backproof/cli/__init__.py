@@ -74,5 +74,5 @@ def main() -> None:
     except (InputError, OSError) as error:
         if "--json" in sys.argv:
             print_json({"error": str(error)})
-        say("\n".join(map(wrapped, f"error: {error}".splitlines())), error=True)
+        say(wrapped(f"error: {error}"), error=True)
         sys.exit(UNUSABLE)

@@ -6,6 +6,7 @@ with `say` or `print_json`, lets `InputError` through, and ends with `finish`.
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,10 +14,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from backproof.text import printable
+from backproof.text import one_line, printable
 
 JSON_FORMAT = 1
 OK, FAILED, UNUSABLE = 0, 1, 2
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the search.")]
@@ -24,11 +26,20 @@ Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the search.
 
 def say(text: str = "", colour: str | None = None, *, error: bool = False) -> None:
     """Print plain text. Nothing in it is read as markup or sent as an escape code."""
-    typer.secho(printable(text), fg=colour, bold=bool(colour) or None, err=error)
+    colour = None if os.environ.get("NO_COLOR") else colour
+    # What the locale lacks is spelt out too, where printing it would raise.
+    encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
+    text = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        typer.echo(typer.style(text, fg=colour, bold=True) if colour else text, err=error)
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Typer would give status 1, which means a failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if error else 1)
+        raise typer.Exit(PIPE_CLOSED) from None
 
 
 def print_json(document: dict[str, Any]) -> None:
-    print(json.dumps(_portable({"format": JSON_FORMAT, **document}), indent=1, allow_nan=False))
+    say(json.dumps(_portable({"format": JSON_FORMAT, **document}), indent=1, allow_nan=False))
 
 
 def _portable(value: Any) -> Any:
@@ -57,7 +68,7 @@ def progress(total: int | None, label: str) -> Iterator[Callable[..., None]]:
     ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda steps=1, label=None: bar.update(
-            task, advance=steps, description=label and printable(label)
+            task, advance=steps, description=label and one_line(label)
         )
 
 

@@ -7,6 +7,7 @@ import typer
 
 from backproof.cli import common
 from backproof.cli.objective_flags import objective_flags
+from backproof.text import one_line
 
 
 @objective_flags
@@ -37,5 +38,5 @@ def vectors(
     if json:
         common.print_json({"path": str(out), "cases": len(lines) - 1, "dtype": precision.name})
     else:
-        common.say(f"Wrote {len(lines) - 1} cases in {precision.name} to {out}")
+        common.say(f"Wrote {len(lines) - 1} cases in {precision.name} to {one_line(str(out))}")
         common.say(f"  objective  {objective}")
