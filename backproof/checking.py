@@ -1,20 +1,21 @@
 """The public calls that judge other code: `compare` and `check`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from backproof.adapters.binding import Binding
 from backproof.adapters.calling import name_of
 from backproof.adapters.native import read_answer
-from backproof.report import Report
+from backproof.report import Report, worst_of
 from derivations.errors import InputError, checked_seed
 from numeric.case import Case, as_case
 from numeric.objective import Objective
 from numeric.rounding import precision_of
 from proofs_check.conformance.judge import Standard
 from proofs_check.conformance.point import judge_point
-from proofs_check.conformance.records import Counterexample, Outcome
+from proofs_check.conformance.records import Counterexample, Finding, Outcome
 from proofs_check.conformance.subject import CandidateError
 
 
@@ -54,6 +55,16 @@ def bind(
     return bind_code(f, convention, None if dtype is None else precision_of(dtype), fields or {})
 
 
+def bind_each(f: Any, convention: Any, dtype: Any, fields: Mapping[str, Any]) -> dict[str, Binding]:
+    """`bind`, for each whole implementation that `f` holds, by name. A single one has no name."""
+    from backproof.conventions.errors import SeveralFoundError
+
+    try:
+        return {"": bind(f, convention, dtype, fields)}
+    except SeveralFoundError as error:
+        return {name: bind(code, convention, dtype, fields) for name, code in error.members.items()}
+
+
 def run(
     binding: Binding, name: str, fields: Mapping[str, Any] | None = None, seed: int = 0
 ) -> Report:
@@ -65,12 +76,19 @@ def run(
     outcome = examine(binding.subject, objective, seed, binding.layer_name, binding.reset)
     if outcome.verdict in ("fail", "error"):
         notes += objectives.other_readings(binding, objective)
+    else:
+        outcome = replace(outcome, findings=(*outcome.findings, *binding.cautions))
     outcome = replace(outcome, notes=(*notes, *outcome.notes))
     return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
 
 
-def run_case(binding: Binding, name: str, case: Case, objective: Objective) -> Report:
-    """Judge bound code on one case."""
+def run_case(
+    binding: Binding, name: str, case: Case, objective: Objective, before: Case | None = None
+) -> Report:
+    """Judge bound code on one case, which follows the call `before` if there is one."""
+    if before:
+        with suppress(CandidateError):
+            binding.subject.evaluate(before)
     try:
         answer = binding.subject.evaluate(case)
     except CandidateError as error:
@@ -78,7 +96,14 @@ def run_case(binding: Binding, name: str, case: Case, objective: Objective) -> R
     else:
         standard = Standard(objective, binding.subject.precision or answer.precision)
         outcome = judge_point(case, answer, standard)
+    if before:
+        outcome = replace(outcome, findings=tuple(_after(before, f) for f in outcome.findings))
     return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
+
+
+def _after(before: Case, finding: Finding) -> Finding:
+    example = finding.counterexample and replace(finding.counterexample, before=before)
+    return replace(finding, counterexample=example)
 
 
 def check(
@@ -99,4 +124,5 @@ def check(
         raise InputError(f"objective must be a backproof.Objective, not {objective!r}.")
     seed = checked_seed(seed)
     fields = {} if objective is None else asdict(objective)
-    return run(bind(f, convention, dtype, fields), name_of(f), fields, seed)
+    bindings = bind_each(f, convention, dtype, fields).items()
+    return worst_of({name: run(bound, name_of(f), fields, seed) for name, bound in bindings})

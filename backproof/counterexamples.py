@@ -25,6 +25,7 @@ class Saved:
     case: "Case"
     objective: Objective
     dtype: str | None  # as it was declared; None reads it from the answer
+    before: "Case | None" = None  # the call to make first, for code that keeps state
 
 
 def documents(result: Mapping[str, Any], dtype: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -32,10 +33,12 @@ def documents(result: Mapping[str, Any], dtype: str | None) -> Iterator[tuple[st
 
     The target and the messages are left out of the document, since they may hold local paths.
     """
-    from numeric.rounding import precision_of
+    if dtype:  # NumPy loads only then
+        from numeric.rounding import precision_of
 
-    dtype = dtype and precision_of(dtype).name
-    target = re.sub(r"\W+", "-", result["target"], flags=re.ASCII).strip("-")[-120:]
+        dtype = precision_of(dtype).name
+    words = re.sub(r"\W+", "-", result["target"]).strip("-")
+    target = words.encode()[-120:].decode(errors="ignore")  # a name's limit is in bytes
     found = [
         (f["code"], f["counterexample"]) for f in result["findings"] if f["kind"] != "imprecise"
     ]
@@ -43,7 +46,8 @@ def documents(result: Mapping[str, Any], dtype: str | None) -> Iterator[tuple[st
         if example and result["objective"]:
             header = {"format": FORMAT, "kind": KIND, "code": code}
             standard = {"objective": result["objective"], "dtype": dtype}
-            yield f"{target}.{code}", header | standard | {name: example[name] for name in _INPUT}
+            names = (*_INPUT, "before") if example.get("before") else _INPUT
+            yield f"{target}.{code}", header | standard | {name: example[name] for name in names}
 
 
 def file_name(stem: str, taken: set[str]) -> str:
@@ -86,9 +90,12 @@ def _parse(document: Any) -> Saved:
         raise InputError(f"It lacks {', '.join(missing)}.")
     objective = read_objective(document["objective"])
     thetas, X, Y, lam = (document[name] for name in _INPUT)
-    dtype = document.get("dtype")
+    dtype, before = document.get("dtype"), document.get("before")
+    if before is not None and not (isinstance(before, dict) and before.keys() >= set(_INPUT)):
+        raise InputError(f"Its before must be an object with {', '.join(_INPUT)}.")
     return Saved(
         as_case(thetas, X, Y, lam, objective),
         objective,
         None if dtype is None else read_precision(dtype).name,
+        before and as_case(before["thetas"], before["X"], before["Y"], before["lam"], objective),
     )

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from decimal import ROUND_CEILING, Context
 from typing import Any, NoReturn
 
 import numpy as np
 
 from backproof.adapters.binding import Binding
-from backproof.text import printable, wrapped
+from backproof.text import one_line, printable, wrapped
 from numeric.case import Array, Case
 from proofs_check.conformance.records import Counterexample, Outcome
 from proofs_check.conformance.subject import CandidateError
 
 _MAX_SHOWN = 150  # numbers in a counterexample that is printed whole
+_WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Report(Outcome):
         return f"<Report {self.verdict}: {[finding.code for finding in self.findings]}>"
 
     def __str__(self) -> str:
-        headline = f"{self.verdict.upper()}  {self.target}".rstrip()
+        headline = f"{self.verdict.upper()}  {one_line(self.target)}".rstrip()
         lines = (headline, *self._standard_lines(), *_summary(self), *self._finding_lines())
         return printable("\n".join(lines))
 
@@ -98,16 +99,29 @@ class Report(Outcome):
         }
 
 
+def worst_of(reports: Mapping[str, Report]) -> Report:
+    """One report for the implementations of one file, given by name, with each one's verdict."""
+    shown = min(reports, key=lambda name: _WORST_FIRST.index(reports[name].verdict))
+    if len(reports) == 1:
+        return reports[shown]
+    listed = ", ".join(f"{name} ({report.verdict})" for name, report in reports.items())
+    note = f"Checked {listed}. This report is on {shown}; name another to see its own."
+    return replace(reports[shown], notes=(note, *reports[shown].notes))
+
+
 def _plain(example: Counterexample | None) -> dict[str, Any] | None:
     if example is None:
         return None
     return {
-        "thetas": [theta.tolist() for theta in example.thetas],
-        "X": example.X.tolist(),
-        "Y": example.Y.tolist(),
-        "lam": example.lam,
+        **_plain_input(example),
+        "before": example.before and _plain_input(example.before),
         "mismatches": [asdict(mismatch) for mismatch in example.mismatches],
     }
+
+
+def _plain_input(case: Case) -> dict[str, Any]:
+    thetas = [theta.tolist() for theta in case.thetas]
+    return {"thetas": thetas, "X": case.X.tolist(), "Y": case.Y.tolist(), "lam": case.lam}
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -157,12 +171,13 @@ def _example(example: Counterexample | None, report: Report) -> Iterator[str]:
     # Flush left, so that it can be pasted as it is.
     yield from ("", "    To reproduce:", "", "import numpy as np")
     call = report._terms.get(example.sizes, _Terms()).call.splitlines()
+    inputs = list(_inputs(example))
     if example.before:
-        yield from (*_inputs(example.before), *call, "# The second call gives the number above.")
-        call = [
-            line for line in call if not line.startswith("net = ")
-        ]  # the object holds the state
-    yield from (*_inputs(example), *call)
+        first = list(_inputs(example.before))
+        yield from (*first, *call, "# The second call gives the number above.")
+        inputs = [] if inputs == first else inputs
+        call = [line for line in call if not line.startswith("net = ")]  # it holds the state
+    yield from (*inputs, *call)
 
 
 def _inputs(case: Case) -> Iterator[str]:

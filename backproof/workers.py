@@ -79,9 +79,12 @@ def run_all(
     function: str,
     jobs: Sequence[dict[str, Any]],
     timeout: float = DEFAULT_TIMEOUT,
-    done: Callable[[int], None] = lambda index: None,
+    done: Callable[[int, Any], None] = lambda index, result: None,
 ) -> list[Any]:
-    """`run_isolated` for each job, in parallel. A job's error takes the place of its result."""
+    """`run_isolated` for each job, in parallel. A job's error takes the place of its result.
+
+    `done` is given each result as it comes, so that an interruption need not lose them.
+    """
     cancelled = threading.Event()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     results: list[Any] = [None] * len(jobs)
@@ -92,9 +95,9 @@ def run_all(
             for index, job in enumerate(jobs)
         }
         for future in as_completed(futures):
-            error = future.exception()
-            results[futures[future]] = error if isinstance(error, InputError) else future.result()
-            done(futures[future])
+            index, error = futures[future], future.exception()
+            results[index] = error if isinstance(error, InputError) else future.result()
+            done(index, results[index])
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

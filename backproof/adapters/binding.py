@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from numeric.case import Case
 from numeric.objective import Objective
+from proofs_check.conformance.records import Finding
 from proofs_check.conformance.subject import Subject
 
 
@@ -17,3 +18,4 @@ class Binding:
     layer_name: Callable[[int], str] | None = None  # the code's own name for thetas[l], as "W2"
     entry_name: Callable[[Case, int, tuple[int, int]], str] | None = None  # as "dW2[0, 1]"
     reset: Callable[[], None] = lambda: None  # drops the objects that earlier calls have used
+    cautions: tuple[Finding, ...] = ()  # on inputs that the subject's space leaves out

@@ -1,6 +1,7 @@
 """`backproof check`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,8 @@ from backproof import workers
 from backproof.cli import common, results
 from backproof.cli.objective_flags import objective_flags
 from backproof.cli.results import Result
-from backproof.text import wrapped
+from backproof.cli.summary import show_summary
+from backproof.text import one_line
 from derivations.errors import InputError
 
 
@@ -43,8 +45,7 @@ def check(
     """Validate implementations of a loss and its gradient."""
     from numeric.objective import Objective
 
-    # The code's convention sets the other fields, and the squared loss goes with any output.
-    Objective(**dict(fields, loss=fields.get("loss", "squared")))
+    Objective(**fields)  # refused once, and not for each target
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
     flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}
@@ -56,19 +57,16 @@ def check(
     if save:
         _check_destination(save, len(jobs))
 
-    with common.progress(len(jobs), "checking") as advance:
-        replies = workers.run_all(
-            "backproof.cli.jobs:check",
-            jobs,
-            timeout,
-            lambda index: advance(label=results.one_line(Path(jobs[index]["target"]).name)),
-        )
-    found, helpers = [], {}
-    for job, reply in zip(jobs, replies, strict=True):
-        if isinstance(reply, dict) and "empty" in reply and not named.get(job["target"], True):
-            helpers[job["target"]] = reply["empty"]
+    replies = _replies(jobs, timeout)
+    found, helpers, unchecked = [], {}, []
+    for index, target in enumerate(job["target"] for job in jobs):
+        reply = replies.get(index)
+        if reply is None:
+            unchecked.append(target)
+        elif isinstance(reply, dict) and "empty" in reply and not named.get(target, True):
+            helpers[target] = reply["empty"]
         else:
-            found.append(Result.of(job["target"], reply))
+            found.append(Result.of(target, reply))
     # Each folder must hold something: a wrong path beside a right one is not a pass.
     for folder in filter(os.path.isdir, dict.fromkeys(targets or [])):
         if all(path in helpers for path in _files(folder)):
@@ -76,10 +74,11 @@ def check(
     saved = _save(found, save, dtype) if save else []
 
     if json:
+        skipped = helpers | dict.fromkeys(unchecked, "The check was interrupted.")
         common.print_json(
             {
                 "results": [result.plain for result in found],
-                "skipped": [{"target": t, "reason": reason} for t, reason in helpers.items()],
+                "skipped": [{"target": t, "reason": reason} for t, reason in skipped.items()],
                 "saved": saved,
             }
         )
@@ -87,13 +86,28 @@ def check(
         for result in found:
             if named.get(result.plain["target"], True) or results.status(result.verdict, strict):
                 results.show(result)
-        for path in saved:
-            common.say(f"Saved {results.one_line(path)}" + "\n" * (path == saved[-1]))
-        if save and not saved:
-            common.say(wrapped("There is no counterexample to save.") + "\n")
+        if save:
+            _show_saved(saved, save, each=len(jobs) == 1)
         if len(jobs) > 1 or not all(named.values()):
-            results.show_summary(found, list(helpers))
+            show_summary(found, list(helpers), len(unchecked))
+    if unchecked:
+        raise typer.Exit(common.INTERRUPTED)
     common.finish(results.status(result.verdict, strict) for result in found)
+
+
+def _replies(jobs: list[dict[str, Any]], timeout: float) -> dict[int, Any]:
+    """By each job's index. After Ctrl-C, those that had come."""
+    replies: dict[int, Any] = {}
+    total = len(jobs) if len(jobs) > 1 else None
+    label = f"0 of {total} checked" if total else "checking"
+    with suppress(KeyboardInterrupt), common.progress(total, label) as advance:
+
+        def done(index: int, reply: Any) -> None:
+            replies[index] = reply
+            advance(label=f"{len(replies)} of {len(jobs)} checked")
+
+        workers.run_all("backproof.cli.jobs:check", jobs, timeout, done)
+    return replies
 
 
 def _files(folder: str) -> list[str]:
@@ -133,6 +147,16 @@ def _check_destination(destination: Path, count: int) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"--save cannot write in {existing}. Name a folder, or a .json file.")
+
+
+def _show_saved(saved: list[str], destination: Path, *, each: bool) -> None:
+    if not saved:
+        lines = ["There is no counterexample to save."]
+    elif each or len(saved) == 1:
+        lines = [f"Saved {path}" for path in saved]
+    else:
+        lines = [f"Saved {len(saved)} counterexamples in {destination}"]
+    common.say("\n".join(map(one_line, lines)) + "\n")
 
 
 def _save(found: list[Result], destination: Path, dtype: str | None) -> list[str]:

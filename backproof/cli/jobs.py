@@ -13,12 +13,11 @@ from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
 from backproof.code_loading import load, split_target
 from backproof.code_loading.folders import has_entry_point, is_entry_point
-from backproof.conventions.errors import NothingFoundError, SeveralFoundError
-from backproof.report import Report
+from backproof.conventions.errors import NothingFoundError
+from backproof.conventions.objectives import choose
+from backproof.report import Report, worst_of
 from derivations.errors import InputError
 from numeric.rounding import precision_of
-
-_WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
 
 
 class _NoImplementation(InputError):
@@ -34,50 +33,44 @@ def check(
     seed: int,
 ) -> dict[str, Any]:
     try:
-        with _bound(target, command, convention, dtype, fields) as binding:
-            return _reply(checking.run(binding, target, fields, seed))
+        with _bound(target, command, convention, dtype, fields) as bindings:
+            return _reply({n: checking.run(b, target, fields, seed) for n, b in bindings.items()})
     except _NoImplementation as error:
         return {"empty": str(error)}
-    except SeveralFoundError as error:
-        if not error.separable or split_target(target)[1]:
-            raise
-        names = error.names
-    reports = {}
-    for name in names:
-        with _bound(f"{target}:{name}", command, convention, dtype, fields) as binding:
-            reports[name] = checking.run(binding, target, fields, seed)
-    shown = min(reports, key=lambda name: _WORST_FIRST.index(reports[name].verdict))
-    listed = ", ".join(f"{name} ({report.verdict})" for name, report in reports.items())
-    note = f"Checked {listed}. This report is on {shown}; FILE:NAME gives another's."
-    return _reply(replace(reports[shown], notes=(note, *reports[shown].notes)))
 
 
 def replay(
     target: str, command: bool, convention: str | None, dtype: str | None, file: str
 ) -> dict[str, Any]:
-    example = counterexamples.read(Path(file))
-    with _bound(target, command, convention, dtype, asdict(example.objective)) as binding:
+    saved = counterexamples.read(Path(file))
+    with _bound(target, command, convention, dtype, asdict(saved.objective)) as bindings:
         # Code that takes no lambda, say, would otherwise be blamed for a penalty it never had.
-        if not binding.subject.space.holds(example.case):
-            limits = " ".join(binding.notes)
-            raise InputError(f"The code cannot be given the saved {example.case}. {limits}".strip())
-        return _reply(checking.run_case(binding, target, example.case, example.objective))
+        able = {n: b for n, b in bindings.items() if b.subject.space.holds(saved.case)}
+        if not able:
+            limits = " ".join(dict.fromkeys(note for b in bindings.values() for note in b.notes))
+            raise InputError(f"The code cannot be given the saved {saved.case}. {limits}".strip())
+        if len(able) > 1:  # and one class must not be held to another's objective
+            able = {n: b for n, b in able.items() if choose(b, {})[0] == saved.objective} or able
+        given = target, saved.case, saved.objective, saved.before
+        return _reply({name: checking.run_case(bound, *given) for name, bound in able.items()})
 
 
-def _reply(report: Report) -> dict[str, Any]:
+def _reply(reports: dict[str, Report]) -> dict[str, Any]:
+    report = worst_of(reports)
     return {"result": report.to_dict(), "text": str(report)}
 
 
 @contextmanager
 def _bound(
     target: str, command: bool, convention: str | None, dtype: str | None, fields: dict[str, Any]
-) -> Iterator[Binding]:
+) -> Iterator[dict[str, Binding]]:
+    """Each implementation of the target, as `checking.bind_each` names them."""
     place, name = split_target(target)
     if command:
         from backproof.adapters.protocol import bind_command
 
         with bind_command(target, None if dtype is None else precision_of(dtype)) as binding:
-            yield binding
+            yield {"": binding}
     elif place.lower().endswith(".m") and os.path.isfile(place):
         from backproof.adapters.octave import octave_function
 
@@ -91,16 +84,14 @@ def _bound(
                 binding = checking.bind(function, convention, dtype, fields)
             except InputError as error:
                 raise (error if promising else _NoImplementation(str(error))) from None
-            yield binding
+            yield {"": binding}
     else:
         loaded = load(target)
         try:
-            binding = checking.bind(loaded.value, convention, dtype, fields)
-        except SeveralFoundError:
-            raise
+            bindings = checking.bind_each(loaded.value, convention, dtype, fields)
         except InputError as error:
             searched = not name and os.path.isfile(place) and isinstance(error, NothingFoundError)
             helper = searched and not has_entry_point(Path(place))
             reason = " ".join((str(error), *loaded.notes))
             raise (_NoImplementation if helper else InputError)(reason) from None
-        yield replace(binding, notes=(*binding.notes, *loaded.notes))
+        yield {n: replace(b, notes=(*b.notes, *loaded.notes)) for n, b in bindings.items()}

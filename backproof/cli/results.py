@@ -1,9 +1,5 @@
 """The results of `check` and `replay`: their flags, printing and exit status."""
 
-import os
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,16 +7,17 @@ import typer
 
 from backproof.cli import common
 from backproof.cli.common import FAILED, OK, UNUSABLE
-from backproof.text import WIDTH, printable, wrapped
+from backproof.text import one_line, wrapped
 from derivations.errors import InputError
-
-_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
-_VERDICTS = ("pass", "warn", "fail", "undecided", "error")
-_NAME_WIDTH = 36
 
 Convention = Annotated[
     str | None,
-    typer.Option("--as", metavar="PRESET", help="The code's convention, if it is not found."),
+    typer.Option(
+        "--as",
+        metavar="CONVENTION",
+        help="How the code is called, if that is not found: a preset, settings, or both, as in "
+        "ex4,order=F.",
+    ),
 ]
 Command = Annotated[
     str | None,
@@ -58,8 +55,7 @@ class Result:
             "undecided": None,
             "notes": [],
         }
-        paragraphs = (wrapped(line, "  ") for line in reason.splitlines())
-        return cls(plain, "\n".join((f"ERROR  {target}", "", *paragraphs)))
+        return cls(plain, f"ERROR  {one_line(target)}\n\n{wrapped(reason, '  ')}")
 
     @property
     def verdict(self) -> str:
@@ -85,53 +81,10 @@ def status(verdict: str, strict: bool) -> int:
 
 
 def show(result: Result) -> None:
-    target = result.plain["target"]
-    headline, _, body = result.text.replace(target, one_line(target), 1).partition("\n")
-    common.say(headline, _COLOURS.get(result.verdict, "magenta"))
+    headline, _, body = result.text.partition("\n")
+    common.say(headline, colour(result.verdict))
     common.say(body + "\n")
 
 
-def show_summary(results: Sequence[Result], helpers: Sequence[str]) -> None:
-    """One row for each target, within 80 columns."""
-    rows = [(result.verdict, result.plain["target"], _gist(result)) for result in results]
-    rows += [("-", target, "no implementation") for target in helpers]
-    paths = [target.split(os.sep) for _, target, _ in rows]
-    while len({path[0] for path in paths}) == 1 and all(any(path[1:]) for path in paths):
-        paths = [path[1:] for path in paths]  # a folder that all share
-    names = [one_line(os.sep.join(path)) for path in paths]
-    width = min(max(map(_columns, [*names, "target"])), _NAME_WIDTH)
-    common.say(f"{'verdict':11}{'target':{width}}  findings")
-    for (verdict, _, gist), name in zip(rows, names, strict=True):
-        name = _cut(name[::-1], width)[::-1]  # the end of a path tells more than its start
-        padding = " " * (width - _columns(name))
-        gist = _cut(one_line(gist), WIDTH - 14 - width)
-        common.say(f"{verdict:11}{name}{padding}  {gist}".rstrip(), _COLOURS.get(verdict))
-    counts = Counter(result.verdict for result in results)
-    totals = [f"{counts[verdict]} {verdict}" for verdict in _VERDICTS if counts[verdict]]
-    totals += [f"{len(helpers)} with no implementation"] * bool(helpers)
-    common.say("\n" + wrapped(", ".join(totals)))
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
-
-
-def _gist(result: Result) -> str:
-    findings = result.plain["findings"]
-    decisive = [f for f in findings if f["kind"] in ("wrong", "side-effect")]
-    codes = [f["code"] for f in decisive or findings if f["kind"] != "imprecise"]
-    reason = result.plain.get(result.verdict)  # "error" and "undecided" have fields of their own
-    return " ".join(str(reason or ", ".join(dict.fromkeys(codes))).split())
-
-
-def _columns(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
-def _cut(text: str, width: int) -> str:
-    if _columns(text) <= width:
-        return text
-    text = text[: width - 3]
-    while _columns(text) > width - 3:
-        text = text[:-1]
-    return text + "..."
+def colour(verdict: str) -> str:
+    return {"pass": "green", "warn": "yellow", "fail": "red"}.get(verdict, "magenta")

@@ -1,6 +1,7 @@
 """The ways in which a search for an implementation ends without one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 from derivations.errors import InputError
 
@@ -10,11 +11,14 @@ class NothingFoundError(InputError):
 
 
 class SeveralFoundError(InputError):
-    """`separable` says that each of `names` is a whole implementation by itself."""
+    """Each of `members` is a whole implementation by itself."""
 
-    def __init__(self, names: Sequence[str], *, separable: bool) -> None:
-        super().__init__(
-            f"There are several implementations: {', '.join(names)}. Name one, as in "
-            f"FILE:{names[0]}."
-        )
-        self.names, self.separable = tuple(names), separable
+    def __init__(self, members: Mapping[str, Any]) -> None:
+        super().__init__(several(list(members)))
+        self.members = members
+
+
+def several(names: list[str]) -> str:
+    return (
+        f"There are several implementations: {', '.join(names)}. Name one, as in FILE:{names[0]}."
+    )

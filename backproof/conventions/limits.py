@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice, permutations
 from typing import Any
 
@@ -12,6 +13,7 @@ from backproof.conventions.closeness import Evaluate, Sizes, attempt, computed, 
 from backproof.conventions.objects import widths
 from backproof.conventions.record import Convention
 from backproof.conventions.signatures import constants, parameters
+from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.strategies.networks import Space
 
@@ -126,15 +128,25 @@ def needs_every_class(evaluate: Evaluate, sizes: Sizes) -> bool:
 
 
 def fits_one_output_only(evaluate: Evaluate, space: Space, goals: Sequence[Objective]) -> bool:
-    """Whether the code gives one of `goals` with one output, and none of them with three."""
-    depth = min(space.depths, key=lambda depth: abs(depth - 2.1))
+    """Whether its loss or its gradient is that of one of `goals` with one output, but not three.
 
-    def fits(K: int, lam: float) -> bool:
-        cases = [replace(probe(widths(depth, K), m), lam=lam) for m in (0, 3)]
-        return bool(computed(evaluate, cases, goals))
+    Each is tried alone, lest a fault in one make the other's limit look like a second fault.
+    """
+    depth = min(space.depths, key=lambda depth: abs(depth - 2.1))
+    answer = cache(evaluate)
+
+    @cache
+    def cases(K: int, lam: float) -> list[Case]:
+        return [replace(probe(widths(depth, K), m), lam=lam) for m in (0, 3)]
+
+    def fits(K: int, lam: float, without: dict[str, Any]) -> bool:
+        return bool(computed(lambda case: replace(answer(case), **without), cases(K, lam), goals))
 
     lambdas = (0.0, 2.0) if space.lam is None else (space.lam,)
-    return any(fits(1, lam) and not fits(3, lam) for lam in lambdas)
+    whole = attempt(answer, cases(1, lambdas[0])[0])
+    both = whole and whole.loss is not None and whole.grads is not None
+    halves: list[dict[str, Any]] = [{"grads": None}, {"loss": None}] if both else [{}]
+    return any(fits(1, lam, half) and not fits(3, lam, half) for lam in lambdas for half in halves)
 
 
 def speaks_of_several_outputs(functions: Iterable[Any]) -> bool:

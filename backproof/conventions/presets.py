@@ -1,4 +1,4 @@
-"""The five families of hand-written networks, and the text that names and adjusts one."""
+"""The families of hand-written networks, and the text that names and adjusts one."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,48 +7,71 @@ from backproof.conventions.record import CHOICES, Convention
 from derivations.errors import InputError, unknown_name
 from numeric.objective import Objective
 
+
+@dataclass(frozen=True)
+class Preset:
+    """All that is known of a family. A new one is one more entry in PRESETS."""
+
+    convention: Convention
+    restyled: dict[str, Any] | None = None  # the fields that differ in its other style
+    joint: bool | None = None  # one call gives loss and gradient; this tells like layouts apart
+    binary: bool = False  # its code is often meant for one output, though it runs with more
+    may_be_quadratic: bool = False  # a class that says so may have the squared loss
+
+
 PRESETS = {
-    "native": Convention(arguments="weights, X, Y, lam"),
-    "ex4": Convention(
-        packing=("flat", "separate", "list"),
-        order=("C", "F"),
-        bias=("first", "last"),
-        ones=("no", "yes"),
-        labels=("from-1", "from-0", "one-hot"),
-        label_shape=("vector", "matrix"),
+    "native": Preset(Convention(arguments="weights, X, Y, lam")),
+    "ex4": Preset(
+        Convention(
+            packing=("flat", "separate", "list"),
+            order=("C", "F"),
+            bias=("first", "last"),
+            ones=("no", "yes"),
+            labels=("from-1", "from-0", "one-hot"),
+            label_shape=("vector", "matrix"),
+        ),
+        restyled={"style": "object", "packing": "list"},
     ),
-    "deeplearning-ai": Convention(
-        style="stages",
-        packing="dict",
-        bias="apart",
-        samples="columns",
-        objectives=(Objective("relu"), Objective("tanh")),
+    "deeplearning-ai": Preset(
+        Convention(
+            style="stages",
+            packing="dict",
+            bias="apart",
+            samples="columns",
+            objectives=(Objective("relu"), Objective("tanh")),
+        ),
+        restyled={"style": "function"},
+        binary=True,
     ),
-    "cs231n": Convention(
-        style="object",
-        packing="dict",
-        bias="apart",
-        orientation=("in-out", "out-in"),
-        labels=("from-0", "one-hot"),
-        objectives=tuple(Objective("relu", "softmax", penalty=p) for p in ("lam/2", "lam")),
+    "cs231n": Preset(
+        Convention(
+            style="object",
+            packing="dict",
+            bias="apart",
+            orientation=("in-out", "out-in"),
+            labels=("from-0", "one-hot"),
+            objectives=tuple(Objective("relu", "softmax", penalty=p) for p in ("lam/2", "lam")),
+        ),
+        restyled={"style": "function"},
+        joint=True,
     ),
-    "nielsen": Convention(
-        style="object", bias="apart", orientation=("out-in", "in-out"), samples="columns"
+    "nielsen": Preset(
+        Convention(
+            style="object", bias="apart", orientation=("out-in", "in-out"), samples="columns"
+        ),
+        may_be_quadratic=True,
     ),
-    "from-scratch": Convention(
-        style="object",
-        packing="dict",
-        bias="apart",
-        orientation=("in-out", "out-in"),
-        labels=("one-hot", "from-0"),
-        objectives=tuple(Objective(h, "softmax", penalty="lam/2") for h in ("relu", "sigmoid")),
+    "from-scratch": Preset(
+        Convention(
+            style="object",
+            packing="dict",
+            bias="apart",
+            orientation=("in-out", "out-in"),
+            labels=("one-hot", "from-0"),
+            objectives=tuple(Objective(h, "softmax", penalty="lam/2") for h in ("relu", "sigmoid")),
+        ),
+        joint=False,
     ),
-}
-# Code of a family that is also written in another style: the family, and the fields that differ.
-_RESTYLED: dict[str, dict[str, Any]] = {
-    "cs231n": {"style": "function"},
-    "deeplearning-ai": {"style": "function"},
-    "ex4": {"style": "object", "packing": "list"},
 }
 ENTRY_POINTS = ("loss", "gradient", "forward")
 _LIMITS = ("depth", "outputs", "sizes")
@@ -77,7 +100,8 @@ def read_request(convention: Any) -> Request:
         raise unknown_name("convention", name, PRESETS)
     settings = dict(map(_setting, words))
     entry_points = {key: settings.pop(key) for key in ENTRY_POINTS if key in settings}
-    known = [*PRESETS.items(), *((n, replace(PRESETS[n], **f)) for n, f in _RESTYLED.items())]
+    known = [(n, preset.convention) for n, preset in PRESETS.items()]
+    known += [(n, replace(p.convention, **p.restyled)) for n, p in PRESETS.items() if p.restyled]
     chosen = tuple((n, replace(c, **settings)) for n, c in known if name in (None, n))
     if name is None and settings.keys() - _LIMITS:  # the native layout, altered, is not native
         chosen = (*chosen[1:], chosen[0])

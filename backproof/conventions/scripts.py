@@ -192,11 +192,15 @@ class Source:
     def evaluate(self, case: Case) -> Answer:
         return self.read(self.call.run(case), case)
 
+    def values(self, result: Result) -> list[Any]:
+        """The part, of one call or of the call for each sample."""
+        outs = result.scope["out"] if "label" in self.call.roles else [result.scope["out"]]
+        return [value_of(self.part, {**result.scope, "out": out}) for out in outs]
+
     def read(self, result: Result, case: Case) -> Answer:
         if self.part == STEP:
             return self._read_step(result, case)
-        outs = result.scope["out"] if "label" in self.call.roles else [result.scope["out"]]
-        values = [value_of(self.part, {**result.scope, "out": out}) for out in outs]
+        values = self.values(result)
         if self.is_loss:
             loss = float(np.mean([read_loss(value) for value in values]))
             return Answer(loss, None, coarsest([*values, *result.before]), result.changed)

@@ -39,6 +39,12 @@ _OUTSIDE = re.compile(
     r"input|raw_input|open|plt|pyplot|pylab|imshow|savefig|minimize|fmin\w*|loadmat|loadtxt"
     r"|read_csv|urlopen|system|subprocess|sleep|savez?|savetxt|dump"
 )
+_PARTS = {"loss": "cost|loss|objective|entropy", "gradient": "grad|back"}
+
+
+def speaks_of(name: str, *parts: str) -> bool:
+    """Whether a function's name suggests one of `parts`: "loss" and "gradient"."""
+    return any(re.search(_PARTS[part], name, re.IGNORECASE) for part in parts)
 
 
 def hinted(name: str) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from backproof.conventions.arrays import leaves
+from backproof.conventions.arrays import gradient_arrays, leaves
 from backproof.conventions.closeness import Fit, Sizes, attempt, fit, numbers, probe, probes
 from backproof.conventions.record import Layout
 from backproof.conventions.scripts import STEP, Call, Host, Result, Source
@@ -22,6 +22,7 @@ from numeric.objective import Objective
 from numeric.rounding import Precision
 from proofs_check.conformance.subject import CandidateError
 
+RETURNS_NONE = "It returns None."
 _MOST_ORDERS = 48  # tried for one function in one layout
 _AT_ANY_SIZE = re.compile(r"(Name|Attribute|Import|ModuleNotFound)Error|TypeError(?!: only)")
 _NAME_SLACK = 3  # orders that agree with the names so much less than the best one are not tried
@@ -82,9 +83,12 @@ class Prober:
             self.errors.append((call, error))
             return
         sources = [s for s in _parts(call, first) if _read(s, first, cases[0])]
+        sources = [s for s in sources if not _is_in_a_gradient(s, sources, first)]
         if not sources:
             self._raised[key] = self.sizes
-            self.errors.append((call, CandidateError("It gives neither a loss nor a gradient.")))
+            reason = "It gives neither a loss nor a gradient."
+            reason = RETURNS_NONE if first.scope["out"] is None else reason
+            self.errors.append((call, CandidateError(reason)))
             return
         cases.append(replace(cases[0], lam=2.0))
         results = [first, *(_run(call, case) for case in cases[1:])]
@@ -146,6 +150,13 @@ def _parts(call: Call, result: Result) -> Iterator[Source]:
         yield from (Source(call, part, False) for part in gradients)
 
 
+def _is_in_a_gradient(source: Source, sources: list[Source], result: Result) -> bool:
+    """With one output the last bias's gradient is one number, as a loss is."""
+    gradients = [s.values(result)[0] for s in sources if not s.is_loss and s.part != STEP]
+    held = (array for value in gradients for array in gradient_arrays(value, result.setup.keys))
+    return source.is_loss and any(array is source.values(result)[0] for array in held)
+
+
 def is_linear_in_lambda(source: Source, case: Case) -> bool:
     """Whether what was handed over as lambda acts as one."""
     answers = [attempt(source.evaluate, replace(case, lam=lam)) for lam in (0.0, 1.0, 2.0)]
@@ -169,14 +180,27 @@ def beside(loss: Source, sizes: Sizes) -> Source | None:
     return Source(loss.call, "out[1]", False)
 
 
-def is_a_loss(source: Source, sizes: Sizes) -> bool:
-    """Whether it moves with the weights and with the labels, as an accuracy or a norm does not."""
+def _moves(source: Source, sizes: Sizes) -> list[bool]:
+    """Whether a loss changes with the weights, and whether with the labels."""
     case = probe(sizes)
     nudged = replace(case, thetas=tuple(theta * (1 + 2.0**-7) for theta in case.thetas))
     relabelled = replace(case, Y=np.roll(case.Y, 1, axis=0))
     answers = [attempt(source.evaluate, other) for other in (case, nudged, relabelled)]
     losses = [np.nan if not answer or answer.loss is None else answer.loss for answer in answers]
-    return not any(np.array_equal(losses[0], other, equal_nan=True) for other in losses[1:])
+    return [not np.array_equal(losses[0], other, equal_nan=True) for other in losses[1:]]
+
+
+def is_a_loss(source: Source, sizes: Sizes) -> bool:
+    """Whether it moves with the weights and with the labels, as an accuracy or a norm does not."""
+    return all(_moves(source, sizes))
+
+
+def is_constant(source: Source, sizes: Sizes) -> bool:
+    """Whether it is 0 or NaN whatever it is given, as a template's `J = 0` is."""
+    other = attempt(source.evaluate, probe(sizes, seed=1))
+    return (
+        other is not None and not np.nan_to_num(other.loss or 0) and not any(_moves(source, sizes))
+    )
 
 
 def takes_differences(source: Source, sizes: Sizes) -> bool:

@@ -190,8 +190,10 @@ class Search:
         if any(len(faults) == len(data) for faults in found):
             return found
         found += [f for base in bases for one in self.penalty_faults for f in fits((*base, one))]
-        first, *others = (fault for fault in self.penalty_faults if fault.cost == 1)
-        return found or [f for other in others for f in fits((*data, first, other))]
+        # Of all pairs, only those with the commonest fault, that of the biases, are tried.
+        plain = [fault for fault in self.penalty_faults if fault.cost == 1]
+        bias = next(fault for fault in plain if fault.code.startswith("bias-"))
+        return found or [f for one in plain if one is not bias for f in fits((*data, bias, one))]
 
 
 def _on_both_terms(fault: Fault) -> Fault:

@@ -109,6 +109,7 @@ def test_strict_turns_a_warning_into_status_1(run):
     [
         ("--hidden", "rleu"),
         ("--output", "tanh", "--loss", "cross-entropy"),
+        ("--output", "identity"),
         ("--dtype", "int8"),
         ("--as", "ex5"),
         ("--timeout", "0"),
@@ -227,3 +228,44 @@ def test_a_missing_module_is_the_whole_reason(run):
     assert "Cannot run nn_cost. NameError" in text
     assert "absent_tables is not installed" in text
     assert "layout" not in text
+
+
+def test_replay_holds_each_class_to_its_own_objective(run):
+    other = CS231N.replace("class Net", "class Other").replace("0.5 * reg", "reg")
+    right = "import numpy as np\n" + other.replace("+ reg * W", "+ 2 * reg * W") + CS231N
+    faulty = right.replace("H.T @ P + reg * W2", "H.T @ P")
+    write({"right.py": right, "faulty.py": faulty})
+    assert run("check", "faulty.py:Net", "--save", "case.json")[0] == 1
+    assert [run("replay", "case.json", name)[0] for name in ("faulty.py", "right.py")] == [1, 0]
+
+
+def test_replay_makes_the_call_that_kept_state_needs(run):
+    stale = CS231N.replace("return J, grads", "return vars(self).setdefault('first', J), grads")
+    write({"stale.py": "import numpy as np\n" + stale, "right.py": "import numpy as np\n" + CS231N})
+    _, checked = run("check", "stale.py", "--save", "case.json", "--json")
+    status, replayed = run("replay", "case.json", "stale.py", "--json")
+    first, again = (d["results"][0]["findings"][0]["counterexample"] for d in (checked, replayed))
+    assert first["before"].keys() == {"thetas", "X", "Y", "lam"}
+    assert (status, again) == (1, first)
+    assert run("replay", "case.json", "right.py")[0] == 0
+
+
+def test_ctrl_c_keeps_what_was_done(run, monkeypatch):
+    def interrupted(function, jobs, timeout, done):
+        done(1, workers.run_isolated(function, jobs[1]))
+        raise KeyboardInterrupt
+
+    write({"a.py": RIGHT, "李/b.py": FAULTY})
+    monkeypatch.setattr(workers, "run_all", interrupted)
+    status, document = run("check", ".", "--save", "out", "--json")
+    assert (status, [result["verdict"] for result in document["results"]]) == (130, ["fail"])
+    assert document["skipped"] == [{"target": "./a.py", "reason": "The check was interrupted."}]
+    assert os.listdir("out") == ["李-b-py.bias-penalized.json"]
+
+
+def test_the_table_shows_half_an_implementation_and_whose_it_is(run):
+    student = "van der Berg_Anna_1234567_assignsubmission_file_"
+    loss_alone = "import numpy as np\n" + SIGMOID + EX4.replace("return J, ", "return J #")
+    write({f"{student}/hw.py": loss_alone, "utils.py": HELPER})
+    words = " ".join(run("check", ".")[1].split())
+    assert f"warn {student}/hw.py no gradient found, " in words

@@ -7,6 +7,7 @@ import backproof as bp
 from backproof import checking
 from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.objectives import choose
+from backproof.conventions.presets import PRESETS, Preset
 from numeric.case import Case
 from tests.support import networks
 from tests.support.course_networks import CS231N, EX4, NIELSEN, STAGES, module
@@ -55,6 +56,7 @@ RIGHT = {
     "two-functions": (TWO + NUMERICAL + DECOYS, [], "loss from nn_cost, the gradient from g."),
     "loss-only": (EX4 + DECOYS, [(RESULT, "return J")], "the loss from nn_cost."),
     "stages": (STAGES, [], "forward pass forward"),
+    "stages-without-a-cost": (STAGES, [("def cost", "def plot")], "forward, the gradient from"),
     "stages-tanh": (
         STAGES,
         [
@@ -317,11 +319,93 @@ def test_code_that_needs_every_class_is_given_every_class(coding):
 def test_code_for_one_output_is_held_to_more_only_if_it_or_the_user_says_so():
     mean = ("np.log(1 - AL)) / Y.shape[1]", "np.log(1 - AL)) / Y.size")
     report = bp.check(module(STAGES, mean))
-    assert report.verdict in ("pass", "warn"), str(report)
+    assert report.verdict == "warn", str(report)
     assert "Only K = 1" in " ".join(report.notes)
+    assert "one-output-only" in codes(report)
+    assert "one-output-only" not in codes(bp.check(module(STAGES, mean), convention="outputs=1"))
     assert bp.check(module(STAGES, mean), convention="outputs=3").verdict == "fail"
     said = ("def cost(AL, Y):", 'def cost(AL, Y):\n    "For multi-label data."')
     assert bp.check(module(STAGES, mean, said)).verdict == "fail"
+
+
+def codes(report):
+    return [finding.code for finding in report.findings]
+
+
+def test_a_loss_for_one_output_is_no_second_fault_beside_a_wrong_gradient():
+    mean = ("np.log(1 - AL)) / Y.shape[1]", "np.log(1 - AL)) / Y.size")
+    report = bp.check(module(STAGES, mean, (' * (cache["A1"] > 0)', "")))
+    assert codes(report) == ["hidden-slope-missing"]
+
+
+STAGES_COST = STAGES[STAGES.index("    return -np.sum") : STAGES.index("\ndef backward")]
+
+
+@pytest.mark.parametrize(
+    ("source", "change", "verdict"),
+    [
+        (EX4, ("return J,", "return 0,"), "fail"),
+        (EX4, ("    J += ", "    J = "), "fail"),
+        (EX4.replace("nn_cost", "backprop"), ("return J,", "return np.nan,"), "fail"),
+        (STAGES, (STAGES_COST, "    return 0.0"), "fail"),
+        (STAGES, (STAGES_COST, "    pass"), "error"),
+        (STAGES, (STAGES_COST, "    raise NotImplementedError"), "error"),
+        (STAGES, (STAGES_COST, "    return np.log(AL).summ()"), "error"),
+    ],
+    ids=["zero", "penalty-alone", "nan", "own-function", "pass", "not-implemented", "raises"],
+)
+def test_an_unfinished_loss_beside_a_right_gradient_does_not_pass(source, change, verdict):
+    assert bp.check(module(source, change)).verdict == verdict
+
+
+def test_an_accuracy_beside_a_gradient_is_not_taken_for_a_loss():
+    accuracy = ("return J,", "return np.mean(H.argmax(1) == y - 1),")
+    assert (
+        "the gradient from backprop."
+        in checking.bind(module(EX4, ("nn_cost", "backprop"), accuracy)).notes[0]
+    )
+
+
+@pytest.mark.parametrize("body", ["pass", "raise NotImplementedError"])
+def test_a_template_is_called_unfinished(body):
+    with pytest.raises(bp.InputError, match=r"^nn_cost is unfinished"):
+        checking.bind(module(f"def nn_cost{HEAD}\n    {body}"))
+
+
+MASKLESS = CS231N.replace(" * (H > 0)", "")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        CS231N.replace("class Net", "class Other"),
+        CS231N.replace("class Net", "class Other(Net)"),
+    ],
+    ids=["apart", "overriding"],
+)
+def test_a_right_class_does_not_hide_a_faulty_one(other):
+    report = bp.check(module(MASKLESS + other))
+    assert codes(report) == ["hidden-slope-missing"]
+    assert report.notes[0].startswith("Checked Net (fail), Other (warn).")
+
+
+def test_classes_are_rivals_whether_or_not_they_take_a_lambda():
+    plain = MASKLESS.replace("y=None, reg=0.0):", "y=None):\n        reg = 0")
+    code = module(plain + CS231N.replace("class Net", "class Other"))
+    assert list(checking.bind_each(code, None, None, {})) == ["Net", "Other"]
+    heir = module(CS231N + "class Other(Net):\n    pass")
+    assert list(checking.bind_each(heir, None, None, {})) == [""]
+
+
+def test_a_preset_is_one_entry(monkeypatch):
+    def f(X, Y, layers, lam):
+        J, grads = networks.stable([np.c_[b, W.T] for W, b in layers], X, Y, lam)
+        return J, [(g[:, 1:].T, g[:, 0]) for g in grads]
+
+    pairs = bp.Convention(packing="pairs", bias="apart", orientation="in-out")
+    monkeypatch.setitem(PRESETS, "pairs", Preset(pairs))
+    for convention in (None, "pairs"):
+        assert checking.bind({"f": f}, convention).notes[0].startswith("Read as pairs")
 
 
 BACKPROP = NIELSEN[: NIELSEN.index("    def update")]

@@ -1,0 +1,140 @@
+"""The inputs and the objectives on which discovered code can fairly be judged."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from backproof.conventions.closeness import Evaluate
+from backproof.conventions.discovery import Found
+from backproof.conventions.limits import (
+    find_space,
+    fits_one_output_only,
+    needs_every_class,
+    speaks_of_several_outputs,
+)
+from backproof.conventions.scripts import Reading
+from backproof.conventions.signatures import global_lambdas, hinted, names_used, parameters
+from numeric.case import Case
+from numeric.objective import Objective
+from proofs_check.conformance.records import Finding
+from proofs_check.conformance.subject import Answer
+from proofs_check.strategies.networks import Space
+
+_ONE_OUTPUT = Finding(
+    "approximate",
+    "one-output-only",
+    "The code is right with one output. With more it runs, but gives other numbers. If one is all "
+    "you need, give --as outputs=1; if not, --as outputs=3 shows the fault.",
+)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    evaluate: Evaluate
+    space: Space
+    objectives: tuple[Objective, ...]
+    notes: tuple[str, ...]  # on what is left unchecked
+    cautions: tuple[Finding, ...]
+
+
+def coverage(found: Found, fields: Mapping[str, Any]) -> Coverage:
+    """`fields` are those of the objective that the user has set."""
+    objectives = _objectives(found)
+    lam, evaluate, penalty_notes = _penalty(found, [replace(o, **fields) for o in objectives])
+    if lam == 0 and not any(source.takes_lambda for source in found.reading.sources):
+        objectives = tuple(dict.fromkeys(replace(o, penalty="0") for o in objectives))
+    goals = [replace(objective, **fields) for objective in objectives]
+    space, notes = _space(found, lam, softmax=all(goal.softmax for goal in goals))
+    binary = _is_binary(found, space, evaluate, goals)
+    if binary:
+        space = replace(space, outputs=1)
+        notes.append("Only K = 1 is checked, as is usual in this style.")
+    return Coverage(evaluate, space, objectives, (*notes, *penalty_notes), (_ONE_OUTPUT,) * binary)
+
+
+def _space(found: Found, lam: float | None, *, softmax: bool) -> tuple[Space, list[str]]:
+    match, reading, layout = found.match, found.reading, found.match.layout
+    classes = layout.labels != "one-hot" and match.sizes[-1] > 1
+    space = Space(lam=lam, one_hot=classes, min_outputs=2 if classes or softmax else 1)
+    limits = match.convention
+    if match.host.sizes or (layout.labels != "one-hot" and not classes):
+        limits = replace(limits, sizes=match.host.sizes, outputs=match.sizes[-1])
+    # The working source alone, so that a part that always raises is an error and not a limit.
+    working = [t.source for t in match.trials]
+    loss, gradient = (s if s in working else None for s in (reading.loss, reading.gradient))
+    sound = Reading(loss, gradient)
+    afresh = partial(sound.evaluate, fresh=True)
+    space, notes = find_space(afresh, match.sizes, limits, space, shallow=False)
+    if classes and needs_every_class(afresh, match.sizes):
+        space = replace(space, every_class=True)
+        notes.append(
+            "Batches that lack a class are not checked: the code needs every class among the "
+            "labels, and fails or misreads them otherwise."
+        )
+    return space, notes
+
+
+def _is_binary(found: Found, space: Space, evaluate: Evaluate, goals: list[Objective]) -> bool:
+    """Whether it is written for one output, though broadcasting lets it run with more."""
+    return (
+        found.match.preset.binary
+        and not (space.sizes or space.outputs or space.min_outputs > 1)
+        and not speaks_of_several_outputs(found.match.host.functions.values())
+        and fits_one_output_only(evaluate, space, goals)
+    )
+
+
+def _objectives(found: Found) -> tuple[Objective, ...]:
+    """The convention's, and perhaps the quadratic cost, for a class that spells it out.
+
+    Its gradient is also that of a cross-entropy with the output's slope applied twice, so the
+    numbers alone cannot allow it.
+    """
+    objectives = found.match.convention.objectives
+    if not found.match.preset.may_be_quadratic:
+        return objectives
+    net = found.match.host.origin
+    words = [
+        *dir(net),
+        *(type(v).__name__ + getattr(v, "__name__", "") for v in vars(net).values()),
+    ]
+    text = " ".join([*words, type(net).__doc__ or ""]).lower()
+    logs = any("log" in names_used(method) for method in found.match.host.functions.values())
+    if re.search("cost_derivative|quadratic", text) and "entropy" not in text and not logs:
+        return (*objectives, Objective(loss="squared"))
+    return objectives
+
+
+def _penalty(found: Found, goals: list[Objective]) -> tuple[float | None, Evaluate, list[str]]:
+    """The only lambda that the code can be given, if there is one, and how to evaluate it."""
+    reading = found.reading
+    takes = [source.takes_lambda for source in reading.sources]
+    if not any(takes):
+        for call in reading.calls:
+            for name, value in global_lambdas(call.function).items():
+                note = f"Lambda is the global {name}, so only lam = {value:g} is checked."
+                return value, reading.evaluate, [note]
+        return 0.0, reading.evaluate, []
+    if all(takes):
+        return None, reading.evaluate, []
+    if takes[0]:
+        others = found.match.host.functions.items()
+        if not any(
+            re.search("update|step", name) and hinted(p.name) == "lam"
+            for name, function in others
+            for p in parameters(function)
+        ):
+            return None, reading.evaluate, ["The loss takes a lambda, and the gradient does not."]
+    elif len({(goal.penalty, goal.penalize_bias) for goal in goals}) == 1:
+
+        def completed(case: Case) -> Answer:
+            answer = reading.evaluate(case)
+            squares = sum((t[:, 1 - goals[0].penalize_bias :] ** 2).sum() for t in case.thetas)
+            penalty = goals[0].penalty_factor(case.lam, case.m) * squares
+            return replace(answer, loss=float((answer.loss or 0.0) + penalty))
+
+        return None, completed, ["The loss takes no lambda, so the right penalty is added to it."]
+    part = "gradient" if takes[0] else "loss"
+    return 0.0, reading.evaluate, [f"The {part} takes no lambda, so only lam = 0 is checked."]

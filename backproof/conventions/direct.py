@@ -1,0 +1,88 @@
+"""Finds code that needs no layout inferred: native functions, and the frameworks' models."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from backproof.adapters.binding import Binding
+from backproof.adapters.calling import name_of
+from backproof.adapters.frameworks import bind_framework
+from backproof.adapters.native import native_subject
+from backproof.conventions.closeness import Sizes
+from backproof.conventions.errors import SeveralFoundError
+from backproof.conventions.limits import find_space, runs, trial_sizes
+from backproof.conventions.matches import Search
+from backproof.conventions.members import Code
+from backproof.conventions.record import Convention
+from backproof.conventions.signatures import Function, is_required, names_used, parameters
+from derivations.errors import InputError
+from numeric.rounding import Precision
+from proofs_check.strategies.networks import Space
+
+
+def takes_four(function: Function) -> bool:
+    listed = parameters(function)
+    spread = any(p.kind == p.VAR_POSITIONAL for p in listed)
+    return sum(map(is_required, listed)) <= 4 and (spread or len(listed) >= 4)
+
+
+def find_native(search: Search, convention: Convention) -> Binding | None:
+    wanted = set(search.wanted)
+    if search.code.named and len(search.code.members) > 1:
+        return None
+    working: dict[str, tuple[Function, Sizes]] = {}
+    for name, function in search.functions.items():
+        if takes_four(function) and wanted <= {name}:
+            framed = bind_framework(function, search.precision, search.fields)
+            evaluate = (framed or bind_native(name, function, search.precision)).subject.evaluate
+            options = trial_sizes(convention, [function])
+            if sizes := next((s for s in options if runs(evaluate, s)), None):
+                working[name] = function, sizes
+    used = {n for name, (f, _) in working.items() for n in names_used(f) - {name}}
+    names = [name for name in working if name not in used] or list(working)
+    if len(names) > 1:
+        raise SeveralFoundError({name.removeprefix("your_"): working[name][0] for name in names})
+    if not names:
+        return None
+    function, sizes = working[names[0]]
+    if not search.code.named and (
+        bound := bind_framework(function, search.precision, search.fields)
+    ):
+        return bound
+    binding = bind_native(name_of(function), function, search.precision)
+    space, notes = find_space(binding.subject.evaluate, sizes, convention, Space(), shallow=True)
+    if not search.code.named:
+        notes.insert(0, f"Read as native: {names[0]}(thetas, X, Y, lam).")
+    return replace(binding, subject=replace(binding.subject, space=space), notes=tuple(notes))
+
+
+def bind_native(name: str, function: Function, precision: Precision | None) -> Binding:
+    call = f"print({name if name.isidentifier() else 'f'}(thetas, X, Y, lam))"
+    return Binding(native_subject(function, precision), call=call)
+
+
+def find_model(
+    f: Any, code: Code, precision: Precision | None, fields: Mapping[str, Any]
+) -> Binding | None:
+    """A framework's model among the file's classes, which may also hold layers of it."""
+    scope = f if isinstance(f, Mapping) else vars(f)
+    bound: dict[str, Binding] = {}
+    errors: dict[str, InputError] = {}
+    for name, cls in code.objects().items():
+        # An instance has the sizes and the precision that the file gives it.
+        instances = (item for item in list(scope.items()) if type(item[1]) is cls)
+        chosen, value = next(instances, (name, cls))
+        try:
+            if binding := bind_framework(value, precision, fields):
+                bound[chosen] = replace(binding, notes=(f"Read from {chosen}.", *binding.notes))
+        except InputError as error:
+            errors[chosen] = error
+    if len(bound) > 1:
+        raise SeveralFoundError({name: scope[name] for name in bound})
+    if bound:
+        (binding,) = bound.values()
+        others = [f"Not checked on their own: {', '.join(errors)}."] * bool(errors)
+        return replace(binding, notes=(*binding.notes, *others))
+    if errors:
+        raise InputError("{}: {}".format(*errors.popitem()))
+    return None

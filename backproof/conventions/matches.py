@@ -1,0 +1,189 @@
+"""Tries foreign code in each convention, and keeps the layout that fits each host best."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from backproof.conventions import closeness
+from backproof.conventions.closeness import Sizes
+from backproof.conventions.failures import Failures
+from backproof.conventions.hosts import function_host, stage_hosts
+from backproof.conventions.limits import trial_sizes
+from backproof.conventions.members import Code
+from backproof.conventions.objects import object_hosts
+from backproof.conventions.presets import PRESETS, Preset, Request
+from backproof.conventions.record import Convention, Layout, layouts
+from backproof.conventions.scripts import STEP, Host, Source, identifier
+from backproof.conventions.signatures import global_lambdas
+from backproof.conventions.sources import Prober, Trial, is_a_loss, takes_differences
+from numeric.objective import Objective
+from numeric.rounding import Precision
+
+
+@dataclass(frozen=True)
+class Match:
+    """A host in one layout, with all that its functions were found to give."""
+
+    family: str
+    convention: Convention
+    sizes: Sizes
+    trials: tuple[Trial, ...]
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS.get(self.family) or Preset(self.convention)
+
+    @property
+    def host(self) -> Host:
+        return self.trials[0].source.call.host
+
+    @property
+    def layout(self) -> Layout:
+        return self.trials[0].source.call.layout
+
+    def offers(self, loss: bool) -> list[Trial]:
+        return [trial for trial in self.trials if trial.source.is_loss == loss]
+
+    @cached_property
+    def best(self) -> list[Trial]:
+        offers = filter(None, (self.offers(True), self.offers(False)))
+        return [max(trials, key=lambda trial: trial.fit.score) for trials in offers]
+
+    @property
+    def convincing(self) -> bool:
+        return any(trial.fit.convincing for trial in self.best)
+
+    @property
+    def exact(self) -> bool:
+        return all(trial.fit.exact for trial in self.best)
+
+    @property
+    def score(self) -> float:
+        return round(sum(trial.fit.score for trial in self.best), 1)
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, int, bool]:
+        """Among hosts, by what they offer. A right answer is no reason to prefer one."""
+        penalised = any(trial.penalised for trial in self.trials)
+        stepped = any(trial.source.part == STEP for trial in self.trials)
+        return self.convincing, bool(self.offers(False)), penalised, len(self.best), stepped
+
+
+class Search:
+    def __init__(
+        self, code: Code, request: Request, precision: Precision | None, fields: Mapping[str, Any]
+    ) -> None:
+        self.code, self.request, self.precision, self.fields = code, request, precision, fields
+        self.wanted = tuple(request.entry_points.values())
+        self.functions = code.functions(self.wanted)
+        self.errors: Failures = []
+        self.doubtful: list[Source] = []  # numbers that do not behave as a loss does
+
+    def matches(self) -> list[Match]:
+        matches: list[Match] = []
+        conventions = [(name, c) for name, c in self.request.conventions if name != "native"]
+        for style in ("stages", "function", "object"):
+            for family, convention in conventions:
+                # A function has one packing. But it may give the gradient that stages lack.
+                known = any(
+                    m.convincing and (len(m.best) == 2 or m.convention.style == style)
+                    for m in matches
+                )
+                if convention.style == style and not (style == "function" and known):
+                    matches += self._matches(family, convention)
+        return matches
+
+    def _matches(self, family: str, convention: Convention) -> Iterator[Match]:
+        """For each host, its best layout at the first sizes that convince."""
+        goals = self._goals(convention)
+        if convention.style == "object":
+            for host in self._object_hosts:
+                used = host.functions.values()
+                options = [host.sizes] if host.sizes else trial_sizes(convention, used)
+                yield from self._first(family, convention, goals, options, lambda _, h=host: [h])
+            return
+        plain = function_host(self.functions, convention)
+        forward = self.request.entry_points.get("forward")
+
+        def hosts(sizes: Sizes) -> Any:
+            if convention.style == "function":
+                return [plain]
+            return stage_hosts(self.functions, convention, sizes, forward and identifier(forward))
+
+        options = trial_sizes(convention, self.functions.values())
+        yield from self._first(family, convention, goals, options, hosts)
+
+    @cached_property
+    def _object_hosts(self) -> list[Host]:
+        objects = self.code.objects().items()
+        return [host for name, o in objects for host in object_hosts(name, o, set(self.wanted))]
+
+    def _goals(self, convention: Convention) -> list[Objective]:
+        allowed = [replace(o, **self.fields) for o in convention.objectives]
+        held = {lam for f in self.functions.values() for lam in global_lambdas(f).values()}
+        fixed = [
+            replace(o, penalty=o.penalty.replace("lam", repr(v))) for o in allowed for v in held
+        ]
+        return [*dict.fromkeys((*allowed, *fixed, *closeness.COMMON))]
+
+    def _first(
+        self, family: str, convention: Convention, goals: Any, options: Any, hosts: Any
+    ) -> list[Match]:
+        best: list[Match] = []
+        prober = Prober((), goals, self.precision)
+        for attempt, sizes in enumerate(options):
+            prober = replace(prober, sizes=sizes, errors=[])
+            found = [m for h in hosts(sizes) if (m := self._layout(family, convention, h, prober))]
+            self.errors += prober.errors if attempt == 0 else []
+            if found and (not best or _reach(found) > _reach(best)):
+                best = found
+            # Code for one output may give its gradient at any K, and its loss only at K = 1.
+            if best and (_reach(best) == (True, 2) or attempt >= 1):
+                break
+        return best
+
+    def _layout(
+        self, family: str, convention: Convention, host: Host, prober: Prober
+    ) -> Match | None:
+        best: Match | None = None
+        for layout in layouts(convention):
+            if best and best.convincing and _outline(layout) != _outline(best.layout):
+                break
+            if layout.labels != "one-hot" and prober.sizes[-1] == 1 and layout.labels != "from-0":
+                continue
+            trials = tuple(filter(self._is_usable(prober.sizes), prober.trials(host, layout)))
+            if not trials:
+                continue
+            match = Match(family, convention, prober.sizes, trials)
+            if best is None or match.score > best.score + 0.05:
+                best = match
+            if match.exact and len(match.best) == 2:
+                break
+        return best
+
+    def _is_usable(self, sizes: Sizes) -> Any:
+        def usable(trial: Trial) -> bool:
+            source = trial.source
+            named = self.request.entry_points.get("loss" if source.is_loss else "gradient")
+            if named:
+                return named == source.call.name
+            if source.is_loss:
+                if trial.fit.convincing or is_a_loss(source, sizes):
+                    return True
+                self.doubtful.append(source)
+                return False
+            return self.code.named or not (
+                trial.fit.convincing and takes_differences(source, sizes)
+            )
+
+        return usable
+
+
+def _outline(layout: Layout) -> tuple[str, ...]:
+    """The choices that a convincing fit settles even where the code has a fault."""
+    return layout.packing, layout.ones, layout.bias
+
+
+def _reach(matches: list[Match]) -> tuple[bool, int]:
+    return max((match.convincing, len(match.best)) for match in matches)

@@ -1,0 +1,65 @@
+"""The functions, classes and objects that foreign code offers to a search."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from backproof.conventions.scripts import identifier
+from backproof.conventions.signatures import (
+    Function,
+    has_another_job,
+)
+from derivations.errors import InputError
+
+
+@dataclass(frozen=True)
+class Code:
+    """What there is to search, by name."""
+
+    members: Mapping[str, Any]
+    named: bool  # the user chose them, so none is passed over for its name
+
+    def functions(self, wanted: Sequence[str] = ()) -> dict[str, Function]:
+        return {
+            identifier(name): value
+            for name, value in self.members.items()
+            if callable(value) and not inspect.isclass(value)
+            if self.named or name in wanted or not has_another_job(name, value)
+        }
+
+    def objects(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in self.members.items()
+            if inspect.isclass(value)
+            or (hasattr(value, "__dict__") and not inspect.isroutine(value))
+        }
+
+
+def code_of(f: Any) -> Code:
+    if isinstance(f, ModuleType | SimpleNamespace | Mapping):
+        scope = f if isinstance(f, Mapping) else vars(f)
+        defined = {n: v for n, v in scope.items() if inspect.isclass(v) or inspect.isroutine(v)}
+        if isinstance(f, ModuleType):
+            defined = {n: v for n, v in defined.items() if _is_defined_in(v, f)}
+        # Of two names for one function, the first is its own.
+        first = {id(value): name for name, value in reversed(defined.items())}
+        return Code({n: v for n, v in defined.items() if first[id(v)] == n}, named=False)
+    listed = list(f) if isinstance(f, tuple | list) else [f]
+    if not listed or not all(callable(item) or hasattr(item, "__dict__") for item in listed):
+        raise InputError(
+            "f must be a function, a tuple of functions, a class, an instance or a module, not "
+            f"{type(f).__name__}."
+        )
+    members: dict[str, Any] = {}
+    for index, item in enumerate(listed):
+        name = getattr(item, "__name__", "f" if callable(item) else "model")
+        name = name if name.isidentifier() else "f"
+        members[f"{name}{index + 1}" if name in members else name] = item
+    return Code(members, named=True)
+
+
+def _is_defined_in(value: Any, module: ModuleType) -> bool:
+    return getattr(value, "__module__", None) in (module.__name__, "__main__", None)
