@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from proofs_check.claims.runner import Result
 
 Pattern = Annotated[
-    str, typer.Argument(help="Only claims whose id contains this, or fits it as a glob.")
+    str,
+    typer.Argument(
+        metavar="[PATTERN]", help="One id, or else a part of ids, or a glob such as 'lemma/c*'."
+    ),
 ]
-Effort = Annotated[int, typer.Option(min=1, help="Try this many times as many cases.")]
+Effort = Annotated[int, typer.Option(min=1, metavar="N", help="Try this many times as many cases.")]
 
 INDENT = " " * 11
 CLAIMS_PER_WORKER = 10  # fewer would not repay starting a process
@@ -38,7 +41,7 @@ def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json
         if not json:
             _show(results[-1], with_statement=len(chosen) <= STATEMENTS_UP_TO)
     if json:
-        print_json({"seed": seed, "effort": effort, "results": list(map(_record, results))})
+        print_json({"results": list(map(_record, results))})
     else:
         counts = Counter(result.status for result in results)
         tally = ", ".join(f"{status} {count}" for status, count in counts.items())
@@ -97,11 +100,7 @@ def _exit_status(result: "Result") -> int:
 
 def _show(result: "Result", *, with_statement: bool) -> None:
     claim = result.claim
-    facts: list[str] = [claim.evidence]
-    if claim.given or result.cases != 1:
-        facts.append(f"{result.cases} case{'s' * (result.cases != 1)}")
-    if result.closest_ratio is not None:
-        facts.append(f"ratio {result.closest_ratio:.3g}")
+    facts = result.facts
     if not result.as_expected:
         facts.append(f"EXPECTED: {claim.expected}")
     elif result.status == "refuted":
@@ -109,7 +108,7 @@ def _show(result: "Result", *, with_statement: bool) -> None:
     headline = wrapped(f"{claim.id}  ({', '.join(facts)})", result.status.ljust(len(INDENT)))
     say(headline, {OK: None, FAILED: "red", UNUSABLE: "yellow"}[_exit_status(result)])
     if with_statement or result.status != "holds" or not result.as_expected:
-        for paragraph in filter(None, [claim.statement, *result.written, result.detail]):
+        for paragraph in result.explanation:
             say(wrapped(paragraph, INDENT))
 
 

@@ -46,11 +46,9 @@ def mean_absolute_sum(n: int) -> Fraction:
     return Fraction(int(fmpz.bin_uiui(n - 1, (n - 1) // 2)), 2 ** (n - 1))
 
 
-def population_complexity(
-    functions_on_support: Table, probabilities: Sequence[Number], n: int
-) -> Fraction:
+def population_complexity(functions: Table, probabilities: Sequence[Number], n: int) -> Fraction:
     """R_n(F; nu), where nu gives point j of the support the chance `probabilities[j]`."""
-    table, n = class_table(functions_on_support), as_count(n, "n")
+    table, n = class_table(functions), as_count(n, "n")
     chances = [rational(p, "A probability") for p in probabilities]
     size = table.shape[1]
     if len(chances) != size or min(chances) < 0 or sum(chances) != 1:
@@ -62,7 +60,7 @@ def population_complexity(
     if states * size * (n + len(table)) > MOST_STEPS:
         raise InputError(
             f"The exact value for {n} draws from {size} points takes over {MOST_STEPS:,} steps. "
-            "Use fewer of either, or average sampled_complexity over drawn samples."
+            "Use fewer of either."
         )
     (weights,), total = _integers([chances])
     rows, denominator = _integers(rationals(table))
@@ -90,7 +88,7 @@ def refuse_if_large(n: int, functions: int, limit: int = MOST_SUMS) -> None:
         raise InputError(
             f"An exact value for {functions:,} functions on {n:,} points is too large: the limits "
             f"are n <= {MOST_POINTS} and, for numbers this long, 2^n x functions <= {limit:,}. "
-            "Use enclose_complexity up to n = 30, and sampled_complexity beyond."
+            "Use fewer points or functions."
         )
 
 

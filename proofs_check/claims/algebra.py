@@ -24,6 +24,7 @@ TRIAL_VALUES = tuple(
     map(sp.Rational, (0, 1, -1, 0.5, -0.5, 2, -2, 0.25, 0.75, -1.5, 3, -3, 5, -5, 50, -50))
 )
 MIXED_TRIALS = 12
+BINDERS = (sp.Sum, sp.Product, sp.Integral, sp.Derivative, sp.Limit, sp.Subs)
 
 
 def is_zero(expression: sp.Expr) -> bool:
@@ -94,6 +95,9 @@ def _trial_points(symbols: list[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Ratio
 
 def _pieces(expression: sp.Expr) -> Iterator[sp.Expr]:
     """Expressions without Piecewise that between them cover every case, joints included."""
+    if not _can_split(expression):
+        yield expression
+        return
     expression = expression.replace(
         sp.Abs, lambda inner: sp.Piecewise((inner, inner > 0), (-inner, True))
     )
@@ -104,6 +108,15 @@ def _pieces(expression: sp.Expr) -> Iterator[sp.Expr]:
     condition = min(innermost, key=sp.default_sort_key)
     for case in _cases(expression, condition):
         yield from _pieces(case)
+
+
+def _can_split(expression: sp.Expr) -> bool:
+    """Cases need real values, and one case throughout: the terms of a sum may each have another."""
+    choices = (sp.Abs, Relational)
+    return not any(node.has(*choices) for node in expression.atoms(*BINDERS)) and all(
+        not choice.has(sp.I) and all(symbol.is_real for symbol in choice.free_symbols)
+        for choice in expression.atoms(*choices)
+    )
 
 
 def _cases(expression: sp.Expr, condition: Relational) -> Iterator[sp.Expr]:

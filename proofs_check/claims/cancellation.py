@@ -10,6 +10,8 @@ Quotient = tuple[fmpq_mpoly, fmpq_mpoly]
 
 def cancels(expression: sp.Expr) -> bool:
     """Whether it is zero with every call and symbol taken as an unknown of its own."""
+    if not expression.is_commutative:
+        return False
     count = 1 + 2 * (len(expression.atoms(sp.Symbol, sp.Function, sp.Pow, sp.NumberSymbol)))
     ring = fmpq_mpoly_ctx.get(("x", count))
     unknowns: dict[sp.Expr, fmpq_mpoly] = {}

@@ -33,6 +33,15 @@ class Claim:
             raise unknown_name("evidence", self.evidence, get_args(Evidence))
         if self.expected not in get_args(Expected):
             raise unknown_name("expected status", self.expected, get_args(Expected))
+        if not isinstance(self.given, Mapping) or not (
+            isinstance(self.cases, Sequence) and all(isinstance(c, Mapping) for c in self.cases)
+        ):
+            raise InputError(
+                "Inputs are named after the function's arguments, as in "
+                'given={"F": function_classes()} and cases=[{"F": [[0], [1]]}].'
+            )
+        if not isinstance(self.examples, int) or self.examples < 1:
+            raise InputError(f"examples must be a whole number, 1 or more, not {self.examples!r}.")
         for name, strategy in self.given.items():
             if not isinstance(strategy, SearchStrategy):
                 raise InputError(
@@ -78,9 +87,15 @@ def claim(
     """
 
     def decorate(body: Body) -> Claim:
+        if (name := getattr(body, "__name__", "")).startswith("test_"):
+            raise InputError(
+                f"pytest would skip {name}, since a claim is not a test. Rename it, and in a test "
+                'assert that run(the_claim).status == "holds".'
+            )
         statement = " ".join((inspect.getdoc(body) or "").split())
-        listed = cases if cases is not None else [] if given else [{}]
-        return Claim(id, statement, evidence, expected, body, given or {}, listed, examples)
+        drawn = {} if given is None else given
+        listed = cases if cases is not None else [{}] if drawn == {} else []
+        return Claim(id, statement, evidence, expected, body, drawn, listed, examples)
 
     return decorate
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from types import ModuleType
 
-from derivations.errors import unknown_name
+from derivations.errors import InputError, unknown_name
 from proofs_check.claims import library
 from proofs_check.claims.claim import Claim
 
@@ -24,6 +24,11 @@ def discover(package: ModuleType = library) -> list[Claim]:
 
 def select(pattern: str = "") -> list[Claim]:
     """The built-in claim with this id, or else those whose id contains it or fits it as a glob."""
+    if pattern.endswith(".py"):
+        raise InputError(
+            f"{pattern} looks like a file, and this command runs only the built-in claims. "
+            "To run one of your own, print backproof.theory.run(your_claim) in that file."
+        )
     claims = discover()
     chosen = [claim for claim in claims if claim.id == pattern] or [
         claim for claim in claims if pattern in claim.id or fnmatchcase(claim.id, pattern)

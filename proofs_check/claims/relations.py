@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
@@ -23,6 +23,8 @@ from proofs_check.claims import algebra
 
 Side = Any
 
+ROUNDING = 2.0**-40  # a relative gap that a short computation in float64 could account for
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -31,6 +33,8 @@ class Decision:
     detail: str = ""
     witness: Mapping[str, Any] = field(default_factory=dict)
     """Values of the free symbols at which the relation is false."""
+    narrow: bool = False
+    """It is false by no more than `ROUNDING`."""
 
 
 def all_of(decisions: Iterable[Decision]) -> Decision:
@@ -56,51 +60,81 @@ class Relation(ABC):
 
 
 @dataclass(frozen=True)
-class Equal(Relation):
-    """left = right. Two intervals that merely overlap leave it undecided."""
+class Comparison(Relation):
+    """Two sides. Exact ones are settled by algebra, and the others by their ends."""
 
     left: Side
     right: Side
+    _sign: ClassVar[str]
 
     def decide(self) -> Decision:
         left, right = _exact(self.left), _exact(self.right)
-        witness: Mapping[str, Any] = {}
-        truth: bool | None = None
-        if left is not None and right is not None:
-            witness_found = algebra.find_witness(left - right, lambda gap: gap > 0 or gap < 0)
-            if witness_found is not None:
-                truth, witness = False, witness_found
-            elif algebra.is_zero(left - right):
-                truth = True
+        witness = None
+        if left is None or right is None:
+            truth = self._by_ends()
+        elif (witness := algebra.find_witness(right - left, self._refutes)) is not None:
+            truth = False
         else:
-            both = {_at_most(self.left, self.right), _at_most(self.right, self.left)}
-            truth = False if False in both else None if None in both else True
-        return Decision(truth, None, _detail(truth, self.left, "=", self.right), witness)
+            truth = self._proves(right - left) or None
+        detail = _detail(truth, self.left, self._sign, self.right)
+        narrow = truth is False and self._is_narrow()
+        return Decision(truth, self._ratio(), detail, witness or {}, narrow)
 
+    @abstractmethod
+    def _refutes(self, gap: arb | int) -> bool:
+        """Whether this value of right - left is certain to break the relation."""
 
-@dataclass(frozen=True)
-class AtMost(Relation):
-    """left <= right."""
+    @abstractmethod
+    def _proves(self, gap: sp.Expr) -> bool: ...
 
-    left: Side
-    right: Side
-
-    def decide(self) -> Decision:
-        left, right = _exact(self.left), _exact(self.right)
-        witness: Mapping[str, Any] = {}
-        truth: bool | None = None
-        if left is not None and right is not None:
-            witness_found = algebra.find_witness(right - left, lambda gap: gap < 0)
-            if witness_found is not None:
-                truth, witness = False, witness_found
-            elif algebra.is_nonnegative(right - left):
-                truth = True
-        else:
-            truth = _at_most(self.left, self.right)
-        return Decision(truth, self._ratio(), _detail(truth, self.left, "<=", self.right), witness)
+    @abstractmethod
+    def _by_ends(self) -> bool | None: ...
 
     def _ratio(self) -> float | None:
-        if any(getattr(side, "free_symbols", None) for side in (self.left, self.right)):
+        return None
+
+    def _has_symbols(self) -> bool:
+        return any(getattr(side, "free_symbols", None) for side in (self.left, self.right))
+
+    def _is_narrow(self) -> bool:
+        if self._has_symbols():
+            return False
+        (left, _), (right, _) = _ends(self.left), _ends(self.right)
+        return bool(abs(left - right) < ROUNDING * abs(right))
+
+
+class Equal(Comparison):
+    """left = right. Two intervals that merely overlap leave it undecided."""
+
+    _sign = "="
+
+    def _refutes(self, gap: arb | int) -> bool:
+        return bool(gap > 0 or gap < 0)
+
+    def _proves(self, gap: sp.Expr) -> bool:
+        return algebra.is_zero(gap)
+
+    def _by_ends(self) -> bool | None:
+        both = {_at_most(self.left, self.right), _at_most(self.right, self.left)}
+        return False if False in both else None if None in both else True
+
+
+class AtMost(Comparison):
+    """left <= right."""
+
+    _sign = "<="
+
+    def _refutes(self, gap: arb | int) -> bool:
+        return bool(gap < 0)
+
+    def _proves(self, gap: sp.Expr) -> bool:
+        return algebra.is_nonnegative(gap)
+
+    def _by_ends(self) -> bool | None:
+        return _at_most(self.left, self.right)
+
+    def _ratio(self) -> float | None:
+        if self._has_symbols():
             return None
         (_, left), (right, _) = _ends(self.left), _ends(self.right)
         return float(left / right) if right > 0 and (left / right).is_finite() else None
@@ -136,6 +170,12 @@ class Within(Relation):
         return Decision(True, ratio)
 
 
+def is_float(side: Side) -> bool:
+    return isinstance(side, float | np.floating) or (
+        isinstance(side, sp.Expr) and bool(side.has(sp.Float))
+    )
+
+
 def _exact(side: Side) -> sp.Expr | None:
     """The side as a SymPy expression, or None if it is known only to lie in a range."""
     if isinstance(side, sp.Expr):
@@ -148,7 +188,10 @@ def _exact(side: Side) -> sp.Expr | None:
         return sp.Rational(side.numerator, side.denominator)
     if isinstance(side, arb | Interval):
         return None
-    raise InputError(f"Cannot compare {side!r}. Use a number, a SymPy expression or an Interval.")
+    raise InputError(
+        f"Cannot compare {side!r}. Each side is one number or SymPy expression. "
+        "For many, yield a relation for each."
+    )
 
 
 def _ends(side: Side) -> tuple[arb, arb]:
@@ -167,7 +210,9 @@ def _at_most(left: Side, right: Side) -> bool | None:
     (left_low, left_high), (right_low, right_high) = _ends(left), _ends(right)
     if left_low > right_high:
         return False
-    return True if left_high <= right_low else None
+    # Two values that both overflowed could lie in either order.
+    is_known = left_high.is_finite() or right_low.is_finite() or left_high < right_low
+    return True if is_known and left_high <= right_low else None
 
 
 def _detail(truth: bool | None, left: Side, sign: str, right: Side) -> str:

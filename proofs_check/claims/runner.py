@@ -3,21 +3,23 @@
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Literal
 
 from hypothesis import strategies as st
 from hypothesis import target
+from hypothesis.errors import UnsatisfiedAssumption
 
 from derivations.errors import InputError
 from proofs_check.claims.claim import Claim, Inputs, OutsideHypotheses
-from proofs_check.claims.relations import Decision, Relation, all_of
+from proofs_check.claims.relations import Comparison, Decision, Relation, all_of, is_float
 from proofs_check.search import find_smallest
 
 Status = Literal["holds", "refuted", "undecided"]
 
 LARGEST_SCORE = 1e300  # Hypothesis steers only by finite numbers
 MOST_IDLE_DRAWS = 50
+FEW_CASES = 0.2  # of those drawn
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Result:
     """The largest left side over right side; above 1 is a violation."""
     counterexample: Inputs | None
     detail: str
-    """The two sides at the counterexample, or the reason for `undecided`."""
+    """The two sides at the counterexample, the reason for `undecided`, or a caution."""
     written: tuple[str, ...] = ()
     """The counterexample for a reader, as one `name = value` for each input."""
 
@@ -38,25 +40,71 @@ class Result:
     def as_expected(self) -> bool:
         return self.status == self.claim.expected
 
-    def __str__(self) -> str:
-        facts = [self.claim.evidence, f"{self.cases} case{'s' * (self.cases != 1)}"]
+    @property
+    def facts(self) -> list[str]:
+        """What the status rests on."""
+        facts: list[str] = [self.claim.evidence]
+        if self.claim.given or self.cases != 1:
+            facts.append(f"{self.cases} case{'s' * (self.cases != 1)}")
         if self.closest_ratio is not None:
             facts.append(f"ratio {self.closest_ratio:.3g}")
-        lines = filter(None, [self.claim.statement, *self.written, self.detail])
-        return "\n  ".join([f"{self.status}: {self.claim.id} ({', '.join(facts)})", *lines])
+        return facts
 
-    __repr__ = __str__  # for a notebook or the prompt
-
-    def __bool__(self) -> bool:
-        raise TypeError("A claim has three outcomes. Look at `.status` or `.as_expected`.")
+    @property
+    def explanation(self) -> list[str]:
+        return list(filter(None, [self.claim.statement, *self.written, self.detail]))
 
 
-def run(claim: Claim, *, seed: int = 0, effort: int = 1) -> Result:
+def run(
+    claim: Claim, *, seed: int = 0, effort: int = 1, on_case: Callable[[], None] = lambda: None
+) -> Result:
     """Decide a claim. `effort` multiplies the number of drawn cases."""
+    _check(claim, effort)
+    decisions: list[Decision | None] = []
+    refutations: list[tuple[Inputs, Decision]] = []
+    crashes: list[Exception] = []
+
+    def judge(inputs: Inputs) -> Decision | None:
+        try:
+            decision = decide(claim, inputs)
+        except Exception as error:
+            if inputs:
+                error.add_note(f"In claim {claim.id!r}, at {', '.join(_written(inputs))}")
+            crashes.append(error)
+            raise _Stop from None
+        on_case()
+        if not refutations:
+            decisions.append(decision)
+        if decision is not None and decision.truth is False:
+            refutations.append((inputs, decision))
+        return decision
+
+    with suppress(_Stop):
+        if not any(_refutes(judge(inputs)) for inputs in claim.cases) and claim.given:
+            smallest = _search(claim, judge, claim.examples * effort, seed)
+            if smallest is not None:
+                judge(smallest)
+    if crashes:
+        raise crashes[0]
+    seen = [decision for decision in decisions if decision is not None]
+    if refutations:
+        inputs, last = refutations[-1]
+        witness = {**inputs, **last.witness}
+        detail = last.detail + ", by so little that a float's rounding could cause it" * last.narrow
+        return Result(claim, "refuted", len(seen), last.ratio, witness, detail, _written(witness))
+    overall = all_of(seen)
+    status: Status = "holds" if overall.truth else "undecided"
+    detail = overall.detail
+    if overall.truth and len(seen) < FEW_CASES * len(decisions):
+        detail = f"only {len(seen)} of {len(decisions)} cases met the hypotheses"
+    return Result(claim, status, len(seen), overall.ratio, None, detail)
+
+
+def _check(claim: Claim, effort: int) -> None:
     if not isinstance(claim, Claim):
         raise InputError(f"{claim!r} is not a claim. Put @claim(...) above the function.")
-    if effort < 1:
-        raise InputError(f"The effort must be at least 1, not {effort}.")
+    if not isinstance(effort, int) or effort < 1:
+        raise InputError(f"The effort must be a whole number, at least 1, not {effort!r}.")
     for inputs in [*claim.cases, *filter(None, [claim.given])]:
         try:
             inspect.signature(claim.body).bind(**inputs)
@@ -64,29 +112,10 @@ def run(claim: Claim, *, seed: int = 0, effort: int = 1) -> Result:
             raise InputError(
                 f"Claim {claim.id!r}: {error}. `given` and each case need one entry per argument."
             ) from None
-    seen: list[Decision] = []
-    refutations: list[tuple[Inputs, Decision]] = []
 
-    def judge(inputs: Inputs) -> Decision | None:
-        decision = decide(claim, inputs)
-        if decision is not None and not refutations:
-            seen.append(decision)
-        if decision is not None and decision.truth is False:
-            refutations.append((inputs, decision))
-        return decision
 
-    if not any(_refutes(judge(inputs)) for inputs in claim.cases) and claim.given:
-        smallest = _search(claim, judge, claim.examples * effort, seed)
-        if smallest is not None:
-            judge(smallest)
-    if refutations:
-        inputs, last = refutations[-1]
-        witness = {**inputs, **last.witness}
-        written = tuple(f"{name} = {_shown(value)}" for name, value in witness.items())
-        return Result(claim, "refuted", len(seen), last.ratio, witness, last.detail, written)
-    overall = all_of(seen)
-    status: Status = "holds" if overall.truth else "undecided"
-    return Result(claim, status, len(seen), overall.ratio, None, overall.detail)
+class _Stop(BaseException):
+    """Ends the search at a claim's error, which Hypothesis would drop if it did not repeat."""
 
 
 class _Stalled(BaseException):
@@ -138,7 +167,7 @@ def decide(claim: Claim, inputs: Inputs) -> Decision | None:
     try:
         stated = claim.body(**inputs)
         relations = list(stated) if isinstance(stated, Iterable) else [stated]
-    except OutsideHypotheses:
+    except (OutsideHypotheses, UnsatisfiedAssumption):
         return None
     for relation in relations:
         if not isinstance(relation, Relation):
@@ -146,7 +175,29 @@ def decide(claim: Claim, inputs: Inputs) -> Decision | None:
                 f"Claim {claim.id!r} gave {relation!r}. "
                 "Return a relation, such as AtMost(left, right) or Equal(left, right)."
             )
-    return all_of(relation.decide() for relation in relations) if relations else None
+    return all_of(_on_evidence(claim, relation) for relation in relations) if relations else None
+
+
+def _on_evidence(claim: Claim, relation: Relation) -> Decision:
+    """A float is a certain bound in an `enclosure`, and otherwise a value that was rounded."""
+    sides = (relation.left, relation.right) if isinstance(relation, Comparison) else ()
+    floats = list(filter(is_float, sides))
+    if floats and claim.evidence in ("exact", "symbolic"):
+        raise InputError(
+            f"Claim {claim.id!r} is {claim.evidence}, but {floats[0]} was computed with a float. "
+            "Write Fraction(1, 10) for 0.1 and sympy.sqrt for math.sqrt, or use evidence='sampled'."
+        )
+    decision = relation.decide()
+    if decision.narrow and claim.evidence == "sampled":
+        detail = (
+            f"{decision.detail}, but only by rounding's size. Compute in fractions to settle it"
+        )
+        return replace(decision, truth=None, detail=detail)
+    return decision
+
+
+def _written(inputs: Inputs) -> tuple[str, ...]:
+    return tuple(f"{name} = {_shown(value)}" for name, value in inputs.items())
 
 
 def _shown(value: object) -> str:

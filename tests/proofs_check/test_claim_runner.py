@@ -101,8 +101,6 @@ def test_misuse_is_named():
         claim("typo", evidence="exakt")(lambda: Equal(0, 0))
     with pytest.raises(InputError, match="Return a relation"):
         run(claim("bare", evidence="exact")(lambda: 1 <= 2))
-    with pytest.raises(TypeError, match="three outcomes"):
-        bool(run(claim("true", evidence="exact")(lambda: Equal(0, 0))))
 
 
 def test_a_conjecture_stays_out_of_the_registry():
@@ -133,3 +131,5 @@ def test_a_pattern_is_a_part_of_an_id_or_a_glob():
     assert {each.id.split("/")[0] for each in select("ridge/")} == {"ridge"}
     with pytest.raises(InputError, match="Did you mean 'ridge'"):
         select("rigde")
+    with pytest.raises(InputError, match=r"theory\.run"):
+        select("conjecture.py")

@@ -11,6 +11,7 @@ from numeric.enclosure.intervals import Interval
 from proofs_check.claims.relations import AtMost, Equal, Within
 
 t, s = sp.symbols("t s", real=True)
+z, (A, B) = sp.Symbol("z"), sp.symbols("A B", commutative=False)
 rho = sp.Function("rho")
 SOFTPLUS = sp.log(1 + sp.exp(t))
 UNIT = Interval(np.zeros(2), np.ones(2))
@@ -28,6 +29,7 @@ TRUE = [
     AtMost(Interval(0.0, 1.0), np.float32(1)),
     AtMost(arb(1) / 3, 0.34),
     AtMost(1, math.inf),
+    AtMost(-math.inf, math.inf),
     Within([0.5, 1.25], UNIT, 0.25),
 ]
 FALSE = [
@@ -54,6 +56,12 @@ UNDECIDED = [
     AtMost(arb("nan"), math.inf),
     AtMost(math.nan, 1),
     AtMost(t, 1000),
+    AtMost(math.inf, math.inf),  # two overflows
+    Equal(math.inf, math.inf),
+    Equal(abs(z) ** 2, z**2),  # false at z = i
+    Equal(A * B, B * A),
+    Equal(sp.Sum(abs(t), (t, -1, 1)), 0),
+    Equal(sp.Sum(abs(t**2 - 2), (t, 0, 2)) ** 2, sp.Sum(t**2 - 2, (t, 0, 2)) ** 2),
     Within(0.0, Interval(-math.inf, math.inf)),
     Within([0.5, 9.0], UNIT, math.inf),
 ]

@@ -104,7 +104,10 @@ def relu_layer(H: Table, r: Radii, rows: list[Row]) -> Iterator[Relation]:
 
 
 @true_claim(
-    "exact/b5", given={"H": feature_matrices(max_points=3), "r": radius_lists(1, 4)}, examples=30
+    "exact/b5",
+    evidence="enclosure",
+    given={"H": feature_matrices(max_points=3), "r": radius_lists(1, 4)},
+    examples=30,
 )
 def witnesses(H: Table, r: Radii) -> Iterator[Relation]:
     """For ReLU, the networks behind a lower bound pass the inclusion checker. With the constants

@@ -44,7 +44,7 @@ FIRST_LAYER = {"F": function_classes(), "r0": radii()}
 TWO_LAYERS = {"H": features, "r": radius_lists(2, 2)}
 
 
-@true_claim("proposition/1", given=FIRST_LAYER)
+@true_claim("proposition/1", evidence="enclosure", given=FIRST_LAYER)
 def first_layer(F: Table, r0: Fraction) -> Relation:
     """For K = F u {0, 1}, R_0 <= 2 r_0 R(K)."""
     K = with_constants(F, 0, 1)

@@ -208,7 +208,7 @@ def _normalised(network: Network) -> Network:
     return Network([*layers[:-1], carried], network.activation)
 
 
-@true_claim("upper/a6/membership", given=NETWORK, examples=50)
+@true_claim("upper/a6/membership", evidence="enclosure", given=NETWORK, examples=50)
 def rescaled(H: Table, network: Network) -> Iterator[Relation]:
     """A ReLU network of path norm pi equals one whose layer norms are at most 1, ..., 1, pi."""
     twin, r = _normalised(network), [*[1] * network.depth, path_norm(network.layers)]
