@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from numeric.lipschitz.ranges import INF, Unsettled
 MAX_DEGREE = 48
 MAX_TERMS = 400
 EXPONENTIALS = (sp.exp, sp.tanh, sp.cosh, sp.sinh)
+SIGN_PRESERVING = (sp.atan, sp.erf, sp.sinh, sp.tanh)
 
 Quotient = tuple[fmpq_poly, fmpq_poly]
 
@@ -104,8 +106,15 @@ def sign_changes(formula: sp.Expr) -> list[sp.Expr]:
     slope = formula.diff(t)
     if formula.is_polynomial(t) and slope.is_number and ball_of(slope) != 0:
         return [-formula.xreplace({t: sp.S.Zero}) / slope]
-    form, x = rational_form(formula), sp.Dummy()
-    roots = []
+    try:
+        form = rational_form(formula)
+    except Unsettled:
+        if formula.func in SIGN_PRESERVING:
+            return sign_changes(formula.args[0])
+        if not formula.is_Mul:
+            raise
+        return [point for part in formula.args if part.has(t) for point in sign_changes(part)]
+    roots, x = [], sp.Dummy()
     for factor, _ in (*form.top.factor()[1], *form.bottom.factor()[1]):
         if factor.degree() <= 2:
             coefficients = [sp.Rational(int(c.p), int(c.q)) for c in reversed(factor.coeffs())]
@@ -122,6 +131,26 @@ def _real_roots(polynomial: fmpq_poly) -> list[arb]:
 
 def extremes(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, arb]]:
     """Pairs (t, value) at both ends and at every turning point between. Raises `Unsettled`."""
+    if any(power.exp.is_Rational and power.exp.q == 2 for power in formula.atoms(sp.Pow)):
+        with suppress(Unsettled):
+            return _extremes_of_root(formula, start, end)
+    return _shifted_extremes(formula, start, end)
+
+
+def _extremes_of_root(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, arb]]:
+    """For a constant plus a term of one sign on t > 0, whose square has a rational form."""
+    constant, term = formula.as_independent(t, as_Add=True)
+    on_the_right = term.xreplace({t: sp.Dummy(positive=True)})
+    if not (on_the_right.is_nonnegative or on_the_right.is_nonpositive) or not start >= 0:
+        raise Unsettled
+    side = 1 if on_the_right.is_nonnegative else -1
+    return [
+        (at, ball_of(constant) + side * square.nonnegative_part().sqrt())
+        for at, square in _shifted_extremes(term**2, start, end)
+    ]
+
+
+def _shifted_extremes(formula: sp.Expr, start: sp.Expr, end: sp.Expr) -> list[tuple[arb, arb]]:
     shift = _shift(formula)
     found = _extremes(formula.xreplace({t: t - shift}), start + shift, end + shift)
     return [(at - ball_of(shift), value) for at, value in found]

@@ -97,6 +97,11 @@ def test_a_refutation_has_two_points_that_show_it(text):
     [
         "log(t - 3)/10**9 if t < -5 else 0",  # a bounded slope, of a formula that has no value
         "sqrt(1 - t**2)**3/10",
+        "sqrt(1 + t**2) + t/10**12",
+        "sqrt(1 + t**2) - t/10**12",
+        "(t + sqrt(t**2*(1 + 1/10**12) + 4))/2",
+        "relu(-atan(2*(t + 50)))",
+        "relu(tanh(t)*atan(t - 50))",
         "sin(t)/t",
         "t/2 if t < 1 else t/2 + exp(-10**6)",
         "tanh(t)/2 + exp(-(t - 10**200)**2*10**6)",
@@ -114,6 +119,7 @@ def test_a_hidden_fault_never_holds(text):
     [
         *("0", "atan(t)", "sin(t + 1)", "log(cosh(t))", "log(1 + t**2)", "t - tanh(t)"),
         *("gelu(t)/1.129", "min(t**2, 2)/3", "sign(t)*log(1 + abs(t))", "softplus(t*sqrt(2))/2"),
+        *("sqrt(1 + t**2)", "(t + sqrt(t**2 + 4))/2", "relu(atan(t))", "abs(t*erf(t - 1))/2"),
     ],
 )
 def test_expressions_that_satisfy_r1(text):
