@@ -77,9 +77,10 @@ class _Text(StrPrinter):  # type: ignore[misc]
         function = derivative.expr
         return f"d{function.func if function.args else function}/d{derivative.variables[0]}"
 
-    def _print_Indexed(self, entry: sp.Indexed) -> str:
-        """Without spaces, so that no line breaks inside it."""
-        return str(entry).replace(" ", "")
+    def _print(self, expr: Any, **settings: Any) -> str:
+        """An entry has no spaces, so that no line breaks inside it. SymPy offers it no hook."""
+        text = str(super()._print(expr, **settings))
+        return text.replace(" ", "") if isinstance(expr, sp.Indexed) else text
 
     def _print_Transpose(self, matrix: sp.Transpose) -> str:
         return f"{self._print(matrix.arg)}^T"

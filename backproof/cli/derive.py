@@ -1,5 +1,6 @@
 """`backproof derive`"""
 
+import re
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,9 +11,13 @@ from backproof.cli.objective_flags import objective_flags
 from backproof.text import wrapped
 
 if TYPE_CHECKING:
+    from sympy import Expr
+
     from derivations.equations import Section
 
 Latex = Annotated[bool, typer.Option("--latex", help="Print LaTeX, for use with amsmath.")]
+
+LONG_LATEX = 200  # characters, about a line of print
 
 
 @objective_flags
@@ -50,13 +55,26 @@ def _text(section: "Section") -> str:
 def _latex(section: "Section") -> str:
     from derivations.typeset import as_latex
 
-    rows = [
-        rf"  {as_latex(equation.left)} &= {as_latex(equation.right)} && \text{{{equation.name}}}"
-        + rf" \tag{{${equation.number}$}}" * bool(equation.number)
-        for equation in section.equations
-    ]
-    heading = [rf"\paragraph{{{section.title}}}", wrapped(section.notation, "% ", "% ")]
+    rows = []
+    for equation in section.equations:
+        # amsmath moves a tag down when its line is full, so a name there never overflows.
+        tag = equation.name + f" (${equation.number}$)" * bool(equation.number)
+        rows.append(rf"  {as_latex(equation.left)} &= {_broken(equation.right)} \tag*{{{tag}}}")
+    notation = re.sub(r"[_^]\w|\|", r"$\g<0>$", section.notation)
+    heading = [rf"\paragraph{{{section.title}}}", wrapped(notation)]
     return "\n".join([*heading, r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"])
+
+
+def _broken(formula: "Expr") -> str:
+    """A long sum gets a line for each term."""
+    from derivations.typeset import as_latex
+
+    whole = as_latex(formula)
+    if len(whole) < LONG_LATEX or not formula.is_Add:
+        return whole
+    first, *rest = map(as_latex, formula.as_ordered_terms())
+    signed = (term if term.startswith("-") else f"+ {term}" for term in rest)
+    return " \\\\\n    &\\quad ".join([first, *signed])
 
 
 def _record(section: "Section") -> dict[str, Any]:

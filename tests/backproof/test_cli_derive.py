@@ -1,4 +1,7 @@
 import json
+import re
+import shutil
+import subprocess
 
 import pytest
 import sympy as sp
@@ -67,9 +70,25 @@ def test_text_fits_80_columns_and_latex_is_balanced(flags):
     assert "Piecewise" not in text and "Derivative" not in text
     assert latex.count("{") == latex.count("}")
     assert latex.count(r"\left") == latex.count(r"\right")
-    assert all(line.startswith(("%", "\\")) or "&=" in line for line in latex.splitlines() if line)
+    prose, rows = (" ".join(re.split(r"\\\w+{align\*}", latex)[at::2]) for at in (0, 1))
+    assert all("&" in line for line in rows.splitlines() if line.strip())
+    assert not re.search(r"[_^|&%]", re.sub(r"\$.*?\$", "", prose))
 
 
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'relu'"):
         derive("--hidden", "rellu")
+
+
+def test_no_line_breaks_inside_an_entry():
+    assert all(line.count("[") == line.count("]") for line in derive().splitlines())
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles_within_the_margins(tmp_path):
+    body = "".join(derive("--latex", *flags) for flags in FLAGS[:2])
+    preamble = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    (tmp_path / "all.tex").write_text(preamble + body + r"\end{document}")
+    command = ["pdflatex", "-interaction=nonstopmode", "all.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "Overfull \\hbox" not in log
