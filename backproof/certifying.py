@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,53 @@ from backproof.file_readers.models import Model, as_model
 from derivations.errors import InputError
 from numeric import certificate
 from numeric.rademacher.inputs import Progress, unwatched
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """With probability at least 1 - delta over the sample, the true error is at most `bound`.
+
+    The fields are the keys of `backproof certify --json`. Printing it tells more.
+    """
+
+    bound: float
+    vacuous: bool
+    delta: float
+    n: int
+    input_range: tuple[float, float] | None
+    train_error: float
+    test_error: float | None
+    gamma: float
+    terms: dict[str, float]
+    norms: tuple[float, ...]
+    proposition_bound: float | None
+    blame: str | None
+    assumptions: tuple[str, ...]
+    _text: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def published(result: certificate.Certificate) -> Certificate:
+    """Without the workings, which may change between releases."""
+    terms = ("margin_loss", "complexity", "confidence")
+    return Certificate(
+        bound=result.bound,
+        vacuous=result.vacuous,
+        delta=result.delta,
+        n=result.n,
+        input_range=result.input_range,
+        train_error=result.train_error,
+        test_error=result.test_error,
+        gamma=result.gamma,
+        terms={name: getattr(result.terms, name) for name in terms},
+        norms=result.norms,
+        proposition_bound=result.proposition,
+        blame=result.blame,
+        assumptions=result.assumptions,
+        _text=str(result),
+    )
 
 
 def certify(
@@ -24,7 +71,7 @@ def certify(
     hidden: str | None = None,
     positive: Any = None,
     test: tuple[Any, Any] | None = None,
-) -> certificate.Certificate:
+) -> Certificate:
     """Bound the true error of `model`, which may have been trained on (X, y).
 
     The bound fails with probability at most `delta` over the sample, under the result's
@@ -37,7 +84,8 @@ def certify(
     positive: the labels that make up the second class of a binary task.
     test: (X, y) on which to measure the error too. It has no part in the bound.
     """
-    return certify_model(as_model(model, hidden), X, y, delta, input_range, positive, test)
+    network = as_model(model, hidden)
+    return published(certify_model(network, X, y, delta, input_range, positive, test))
 
 
 def certify_model(

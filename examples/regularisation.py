@@ -20,7 +20,7 @@ import backproof as bp
 LAMBDAS = (0.1, 1, 3, 10, 30, 100, 300, 1000)
 
 
-def certificates():
+def certificates(lambdas):
     """One for each lambda, and last one for the network that is trained to be certifiable."""
     X, y = load_digits(return_X_y=True)
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
@@ -31,7 +31,7 @@ def certificates():
         # A pixel counts the dark cells of a 4 x 4 block, so its range is known in advance.
         train += ["--positive", "0,4,6", "--input-range", "0", "16"]
         train += ["--hidden", "tanh", "--layers", "4"]
-        for flags in (*(["--lam", str(lam)] for lam in LAMBDAS), ["--certifiable"]):
+        for flags in (*(["--lam", str(lam)] for lam in lambdas), ["--certifiable"]):
             done = subprocess.run([*train, *flags], capture_output=True, text=True)
             if done.returncode:
                 sys.exit(done.stderr)
@@ -44,7 +44,7 @@ def certificates():
             yield result
 
 
-def draw(path, penalised, certifiable):
+def draw(path, lambdas, penalised, certifiable):
     figure = Figure(figsize=(8, 3.4), dpi=100, layout="constrained")
     figure.suptitle(f"Digits 0, 4 and 6 against the rest: 4 tanh units, n = {certifiable.n:,}")
     errors, norms = figure.subplots(1, 2, sharex=True)
@@ -55,7 +55,7 @@ def draw(path, penalised, certifiable):
         (norms, "$q_1$, output layer", lambda result: result.norms[1]),
     )
     for k, (axes, name, read) in enumerate(curves):
-        axes.plot(LAMBDAS, list(map(read, penalised)), "o-", color=f"C{k}", label=name)
+        axes.plot(lambdas, list(map(read, penalised)), "o-", color=f"C{k}", label=name)
         axes.axhline(read(certifiable), color=f"C{k}", linestyle=":")
     errors.set(xscale="log", ylabel="error rate", ylim=(-0.02, 1.04))
     norms.set(ylabel="largest $\\ell_1$ norm of a row", ylim=(0, None))
@@ -69,5 +69,5 @@ def draw(path, penalised, certifiable):
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    *penalised, certifiable = certificates()
-    draw(sys.argv[1], penalised, certifiable)
+    *penalised, certifiable = certificates(LAMBDAS)
+    draw(sys.argv[1], LAMBDAS, penalised, certifiable)

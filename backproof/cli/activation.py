@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backproof.cli.common import FAILED, OK, UNUSABLE, Json, finish, print_json, progress, say
-from backproof.text import wrapped
+from backproof.text import one_line, wrapped
 
 if TYPE_CHECKING:
     from numeric.enclosure.intervals import Interval
@@ -56,11 +56,11 @@ def activation(rho: Rho, plot: Plot = None, json: Json = False) -> None:
 
             plot_activation(analysis, rho, plot)
     if json:
-        print_json({"activation": rho, **record})
+        print_json(record)
     else:
         _show(rho, analysis, verdicts)
         if plot is not None:
-            say(f"\nWrote {plot}")
+            say(f"\nWrote {one_line(str(plot))}")
     finish(EXIT[status] for status in (analysis.r1, analysis.r2))
 
 

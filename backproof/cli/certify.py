@@ -1,6 +1,5 @@
 """`backproof certify`"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +7,15 @@ import typer
 
 from backproof.cli.common import OK, Json, finish, print_json, progress, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
-from backproof.text import wrapped
+from backproof.text import one_line, wrapped
 
-ModelFile = Annotated[Path, typer.Argument(help="An .npz, .mat, safetensors or PyTorch file.")]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="An .npz, .mat, safetensors or PyTorch file.")
+]
 Test = Annotated[
     Path | None, typer.Option(metavar="DATA", help="Held-out data on which to measure the error.")
 ]
-Delta = Annotated[float, typer.Option(help="The chance that the bound is wrong.")]
+Delta = Annotated[float, typer.Option(metavar="P", help="The chance that the bound is wrong.")]
 Hidden = Annotated[
     str | None, typer.Option(metavar="RHO", help="The activation, if the model does not say.")
 ]
@@ -22,12 +23,6 @@ Plot = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Draw the margins and the bound to a .png, .svg or .pdf."),
 ]
-
-REPORTED = (
-    *("bound", "vacuous", "train_error", "test_error", "delta", "n", "classes", "hidden"),
-    *("input_range", "gamma", "norms", "radii", "path_norm", "lipschitz", "mean_z", "method"),
-    *("proposition", "blame", "rewritings", "assumptions"),
-)
 
 
 def certify(
@@ -60,7 +55,7 @@ def certify(
     for note in sample.notes:
         say(wrapped(note), error=True)
 
-    from backproof.certifying import certify_model
+    from backproof.certifying import certify_model, published
     from numeric.certificate.text import headline, paragraphs
 
     declared = input_range or network.input_range or sample.input_range
@@ -73,9 +68,11 @@ def certify(
 
         plot_certificate(plot, result)
     if json:
-        terms = {name: value for name, value in asdict(result.terms).items() if name != "gamma"}
-        print_json({name: getattr(result, name) for name in REPORTED} | {"terms": terms})
+        fields = vars(published(result)).items()
+        print_json({name: value for name, value in fields if not name.startswith("_")})
     else:
         say(headline(result), "yellow" if result.blame else "green")
         say("\n" + "\n\n".join(paragraphs(result)))
+        if plot:
+            say(f"\nWrote {one_line(str(plot))}")
     finish([OK])

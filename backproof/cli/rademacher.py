@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.common import OK, Json, Seed, finish, print_json, progress, say
 from backproof.cli.data_flags import DataFile, Label
-from backproof.text import wrapped
+from backproof.text import one_line, wrapped
 from derivations.errors import InputError
 
 Radii = Annotated[
@@ -22,10 +22,14 @@ Hidden = Annotated[
     str, typer.Option(metavar="RHO", help="The activation: a name, or an expression in t.")
 ]
 Trials = Annotated[
-    int, typer.Option(min=0, help="Sign vectors to draw above 20 points; 0 for certain bounds.")
+    int,
+    typer.Option(
+        min=0, metavar="N", help="Sign vectors to draw above 20 points; 0 for certain bounds."
+    ),
 ]
-Delta = Annotated[float, typer.Option(help="The chance that drawn signs make any bound wrong.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of the drawn signs.")]
+Delta = Annotated[
+    float, typer.Option(metavar="P", help="The chance that drawn signs make any bound wrong.")
+]
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Draw the bounds to a .png, .svg or .pdf.")
 ]
@@ -73,28 +77,26 @@ def rademacher(
         lower = lower_bounds(X, rs, hidden, trials=trials, delta=half, seed=seed, progress=advance)
     depths = [
         {
-            "depth": k,
             "lower": low.value,
             "upper": high["best"],
             "bounds": {name: value for name, value in high.items() if name != "best"},
         }
-        for k, (low, high) in enumerate(zip(lower, upper, strict=True))
+        for low, high in zip(lower, upper, strict=True)
     ]
     reason, sampled = why_not_proposition(hidden), bool(summary.delta)
     omitted = {"6.1(3)": reason} if reason else {}
     if summary.law is None:
         omitted["A3"] = "It needs every sign vector, so at most 20 points."
-    title = f"{hidden}, n = {summary.n}, d = {summary.d}"
+    size = f"n = {summary.n}, d = {summary.d}"
     if plot:
         from backproof.plots.rademacher import plot_bounds
 
-        plot_bounds(plot, [low.value for low in lower], upper, title)
+        plot_bounds(plot, [low.value for low in lower], upper, hidden, size)
     if json:
-        setting = {"hidden": hidden, "radii": list(map(float, rs)), "n": summary.n, "d": summary.d}
-        chance = {"delta": delta if sampled else 0.0, "trials": trials * sampled, "seed": seed}
-        print_json(setting | chance | depths[-1] | {"omitted": omitted, "depths": depths})
+        setting = {"n": summary.n, "d": summary.d, "delta": delta if sampled else 0.0}
+        print_json(setting | depths[-1] | {"omitted": omitted, "depths": depths})
     else:
-        say(wrapped(f"Rademacher complexity R_k with k hidden layers: {title}") + "\n")
+        say(wrapped(f"Rademacher complexity R_k with k hidden layers: {hidden}, {size}") + "\n")
         _show(depths)
         say(
             f"All bounds hold together with probability at least 1 - {delta:g} ({trials} trials)."
@@ -103,6 +105,8 @@ def rademacher(
         )
         for name, why in omitted.items():
             say(wrapped(f"{name} is left out. {why}"))
+        if plot:
+            say(f"\nWrote {one_line(str(plot))}")
     finish([OK])
 
 
@@ -122,20 +126,20 @@ def _parsed(text: str) -> list[Fraction]:
 
 def _show(depths: list[dict[str, Any]]) -> None:
     rows = [["k", "lower", "upper", *depths[0]["bounds"]]]
-    for depth in depths:
+    for k, depth in enumerate(depths):
         highs = [depth["upper"], *depth["bounds"].values()]
         cells = [
             _rounded(depth["lower"], ROUND_FLOOR),
             *(_rounded(x, ROUND_CEILING) for x in highs),
         ]
-        rows.append([str(depth["depth"]), *cells])
-    for k, *cells in rows:
+        rows.append([str(k), *cells])
+    for label, *cells in rows:
         low, high, *named = (f" {cell}".rjust(COLUMN) for cell in cells)
-        say(f"{k:>3}{low}{high}  |{''.join(named)}")
+        say(f"{label:>3}{low}{high}  |{''.join(named)}")
     last = depths[-1]
     low, high = _rounded(last["lower"], ROUND_FLOOR), _rounded(last["upper"], ROUND_CEILING)
     winner = min(last["bounds"], key=last["bounds"].get)
-    say(f"\n{low} <= R_{last['depth']} <= {high}", "green")
+    say(f"\n{low} <= R_{len(depths) - 1} <= {high}", "green")
     if math.isinf(last["upper"]):
         say("Explicit networks give the lower bound. Every upper bound overflows.")
     else:

@@ -14,40 +14,40 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.common import OK, Json, Seed, finish, print_json, progress, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
-from backproof.text import wrapped
+from backproof.text import one_line, wrapped
 from derivations.errors import InputError
 
 PLAIN_HIDDEN, PLAIN_LAYERS, PLAIN_LAM = "sigmoid", "32", 1.0
 CERTIFIABLE_HIDDEN, CERTIFIABLE_LAYERS = "hardtanh", "16"
 INTERRUPTED = 128 + signal.SIGINT
+FEW_CLASSES = 20
 
-
-def _flag(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=False)
-
-
-Out = Annotated[Path, _flag("Where to write the model, an .npz file.", "MODEL")]
+Out = Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model, an .npz file.")]
 Layers = Annotated[
     str | None,
-    _flag(
-        f"Hidden widths, or 0 for none. Default {PLAIN_LAYERS}; certifiable {CERTIFIABLE_LAYERS}.",
-        "W1,W2,..",
+    typer.Option(
+        metavar="W1,W2,..",
+        help=f"Hidden widths, or 0 for none. Default {PLAIN_LAYERS}, "
+        f"or {CERTIFIABLE_LAYERS} if certifiable.",
     ),
 ]
 Hidden = Annotated[
     str | None,
-    _flag(
-        f"A name, or an expression in t. Default {PLAIN_HIDDEN}; certifiable {CERTIFIABLE_HIDDEN}.",
-        "RHO",
+    typer.Option(
+        metavar="RHO",
+        help=f"A name, or an expression in t. Default {PLAIN_HIDDEN}, "
+        f"or {CERTIFIABLE_HIDDEN} if certifiable.",
     ),
 ]
-Lam = Annotated[float | None, _flag(f"Lambda of the L2 penalty. Default {PLAIN_LAM:g}.", "L")]
+Lam = Annotated[
+    float | None,
+    typer.Option(metavar="L", help=f"Lambda of the L2 penalty. Default {PLAIN_LAM:g}."),
+]
 Certifiable = Annotated[
     bool, typer.Option("--certifiable", help="Minimise the bound that certify gives, not J.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of the first weights and the minibatches.")]
 
 
 def train(
@@ -79,16 +79,24 @@ def train(
     from backproof.file_readers.labels import class_names, encode
     from backproof.file_readers.models import Model, write_model
     from backproof.file_readers.models.model import as_range
-    from numeric.objective import Objective
+    from numeric.generated.catalogue import ACTIVATIONS
     from numeric.training.features import features, on_raw_inputs
     from numeric.training.task import Task
 
-    Objective(hidden=hidden)
+    if hidden not in ACTIVATIONS:
+        from numeric.rademacher.constants import certified
+
+        certified(hidden)  # else certify would refuse the model, after all the work
     declared, sample = as_range(input_range), read_data(data, label)
     declared = declared or sample.input_range
     for note in sample.notes:
         say(wrapped(note), error=True)
     classes, names = encode(sample.y, positive)
+    if len(names) > max(FEW_CLASSES, len(classes) / 2):
+        raise InputError(
+            f"The {len(classes):,} points have {len(names):,} different labels, which look like "
+            "measurements. train fits classifiers: name a column of classes with --label."
+        )
     H = features(sample.X, declared, np.float32 if certifiable else np.float64)
     task = Task(H, classes, widths, hidden, bounded=declared is not None)
 
@@ -105,6 +113,10 @@ def train(
                 fit = fit_penalised(task, lam, seed=seed, watch=watch)
         chosen = None if positive is None else class_names(positive)
         thetas = on_raw_inputs(fit.thetas, declared)
+        if fit.ending == "stopped" and out.is_file():
+            out = out.with_stem(
+                f"{out.stem}.interrupted"
+            )  # half a run must not replace a whole one
         write_model(out, Model(thetas, hidden, names, chosen, declared, sample.features))
 
     result = {
@@ -114,9 +126,9 @@ def train(
         "n": len(H),
         "classes": names,
         "input_range": declared,
-        "seed": seed,
-        "certifiable": certifiable,
-        **({"estimated_bound": fit.value} if certifiable else {"lam": lam, "J": fit.value}),
+        "lam": None if certifiable else lam,
+        "J": None if certifiable else fit.value,
+        "estimated_bound": min(1.0, fit.value) if certifiable else None,
         "train_error": float(np.mean(task.margins(fit.thetas) <= 0)),
         "steps": fit.steps,
         "ending": fit.ending,
@@ -202,8 +214,8 @@ def _show(result: dict[str, Any], guessing: float) -> None:
     say(wrapped(f"{shape} {kind} network, {len(result['classes'])} classes, n = {result['n']:,}"))
     say(f"  training error   {result['train_error']:.2%}")
     notes = []
-    if result["certifiable"]:
-        say(f"  estimated bound  {min(1, result['estimated_bound']):.3f} (not a certificate)")
+    if result["estimated_bound"] is not None:
+        say(f"  estimated bound  {result['estimated_bound']:.3f} (not a certificate)")
         if result["estimated_bound"] >= guessing and result["ending"] != "stopped":
             notes.append(
                 f"No network was found whose bound beats always naming the commonest class "
@@ -220,4 +232,4 @@ def _show(result: dict[str, Any], guessing: float) -> None:
         notes.append(f"Interrupted after {result['steps']} steps; this is the best model so far.")
     for note in notes:
         say(wrapped(note))
-    say(f"Wrote {result['model']}", "green")
+    say(f"Wrote {one_line(result['model'])}", "green")

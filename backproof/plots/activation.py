@@ -1,19 +1,23 @@
 """An activation beside its slope."""
 
 import os
-from textwrap import fill
+from typing import TYPE_CHECKING
 
 import numpy as np
 from flint import arb, ctx
 
 from backproof.plots import figure
-from backproof.text import printable
+from backproof.plots.labels import set_title
 from derivations.symbols import t
 from numeric.case import Array
 from numeric.enclosure.balls import ball_function
 from numeric.lipschitz.analysis import Analysis
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 REACH, SAMPLES = 5.0, 1001
+TOWERING = 50  # times what is to be seen, beyond which a curve leaves the frame
 CURVE, LIMIT, FAULT = "#1f5fa8", "#777777", "#c62828"
 
 
@@ -28,8 +32,7 @@ def plot_activation(analysis: Analysis, name: str, path: str | os.PathLike[str])
         if is_hidden and fits_float64:
             windows.append((pair[0] - 2 * gap, pair[1] + 2 * gap))
     with figure(path, (9, 0.4 + 3.2 * len(windows))) as drawing:
-        title = f"{fill(printable(name), 70, max_lines=2)}:  R-1 {analysis.r1}"
-        drawing.suptitle(title, parse_math=False)
+        set_title(drawing, name, f"R-1 {analysis.r1}")
         rows = drawing.subplots(len(windows), 2, squeeze=False)
         for (left, right), (start, end) in zip(rows, windows, strict=True):
             points = np.linspace(start, end, SAMPLES)
@@ -37,6 +40,8 @@ def plot_activation(analysis: Analysis, name: str, path: str | os.PathLike[str])
             left.plot(points, values, color=CURVE)
             if pair and (start, end) == windows[-1] and start < pair[0] < end:
                 heights = _sample(analysis, np.array(pair))[0]
+                _frame(left, values, np.nanmax([1, *abs(heights)]))
+                _frame(right, slopes, np.nanmax([1, abs(heights[1] - heights[0]) / gap]))
                 left.plot(pair, heights, "o--", color=FAULT, label="steeper than 1")
                 left.legend()
             right.plot(points, slopes, color=CURVE)
@@ -48,7 +53,15 @@ def plot_activation(analysis: Analysis, name: str, path: str | os.PathLike[str])
             for axes, label in ((left, r"$\rho(t)$"), (right, r"$\rho'(t)$")):
                 axes.set(xlabel="t", ylabel=label, xlim=(start, end))
                 axes.locator_params(axis="x", nbins=5)
+                axes.ticklabel_format(axis="x", useOffset=end - start < 1e-5 * abs(end))
                 axes.grid(alpha=0.25)
+
+
+def _frame(axes: "Axes", curve: Array, size: float) -> None:
+    """Keep what is of this `size` in sight beside a curve that grows without bound."""
+    drawn = curve[np.isfinite(curve)]
+    if abs(drawn).max(initial=0) > TOWERING * size:
+        axes.set_ylim(max(drawn.min(), -4 * size) - size / 4, min(drawn.max(), 4 * size) + size / 4)
 
 
 def _sample(analysis: Analysis, points: Array) -> tuple[Array, Array]:

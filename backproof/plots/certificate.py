@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from backproof.plots import figure
+from backproof.plots.labels import log_scale
 from numeric.certificate import Certificate
 from numeric.certificate.text import headline
 
@@ -45,7 +46,8 @@ def _margins(axes: "Axes", result: Certificate) -> None:
     axes.hist(np.minimum(margins[margins <= 0], -width / 2), edges, color="0.3", label="wrong")
     axes.set(xlabel="margin", ylabel="points")
     if len(margins):
-        axes.set_yscale("log")  # the few small margins are what matters
+        axes.set_ylim(0.7, 1.5 * axes.get_ylim()[1])  # so that a single point shows
+        log_scale(axes, "y")  # the few small margins are what matters
 
 
 def _bound(axes: "Axes", result: Certificate) -> None:
@@ -58,9 +60,9 @@ def _bound(axes: "Axes", result: Certificate) -> None:
         axes.axhline(result.test_error, color="0.5", lw=1, label="test error")
     axes.set_xlabel(r"$\gamma$")
     if curve:
-        axes.set_xscale("log")
+        log_scale(axes, "x")
     if curve and result.vacuous:
-        axes.set_yscale("log")
         axes.axhline(1, color="0.85", lw=1, zorder=0)
+        log_scale(axes, "y")
     else:
         axes.set_ylim(0, min(1.05, max(4 * result.bound, 1.1 * (result.test_error or 0))))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from backproof.plots import figure
+from backproof.plots.labels import log_scale, set_title
 
 NAMES = ("6.1(3)", "A1", "A2", "A3", "A4", "A5")
 
@@ -13,7 +14,8 @@ def plot_bounds(
     path: str | os.PathLike[str],
     lower: Sequence[float],
     upper: Sequence[Mapping[str, float]],
-    title: str,
+    hidden: str,
+    sample: str,
 ) -> None:
     """On the left every bound, and on the right the best of them alone, on a scale of its own."""
     depths, best = range(len(lower)), [bounds["best"] for bounds in upper]
@@ -32,13 +34,13 @@ def plot_bounds(
             axes.locator_params(axis="x", integer=True, min_n_ticks=1)
             axes.legend(fontsize="small", ncols=2 if axes is every else 1)
         if min(lower) > 0:
-            every.set_yscale("log")
+            log_scale(every, "y")
         if min(lower) > 0 and max(best) > 100 * min(lower):
-            close.set_yscale("log")
+            log_scale(close, "y")
         else:
             close.set_ylim(bottom=0)
         every.set_ylabel("Rademacher complexity")
-        drawing.suptitle(title, parse_math=False)
+        set_title(drawing, hidden, sample)
 
 
 def _drawn(values: Sequence[float]) -> list[float]:

@@ -79,6 +79,9 @@ class Certificate:
         guess, terms = 1 - 1 / self.classes, self.terms
         if self.bound < guess:
             return None
+        too_few = f"The confidence term is to blame: n = {self.n:,} is too few points."
+        if terms.confidence >= guess:  # whatever the network
+            return too_few
         # A large loss on a well-classified sample only means that the norms forced gamma up.
         if self.train_error >= min(guess / 2, max(terms.complexity, terms.confidence)):
             return (
@@ -86,7 +89,7 @@ class Certificate:
                 "misclassified, and no gamma brings the loss below that."
             )
         if terms.confidence >= terms.complexity:
-            return f"The confidence term is to blame: n = {self.n:,} is too few points."
+            return too_few
         # The last layer's norm counts only in proportion to the margin.
         *factors, last = self.norms
         factors.append(last / self.gamma if self.gamma < float("inf") else last)

@@ -67,10 +67,8 @@ def _terms(result: "Certificate") -> str:
 def _network(result: "Certificate") -> str:
     depth = len(result.norms) - 1
     layers = f"{depth} hidden layer{'s' * (depth > 1)} of {result.hidden}" if depth else ""
-    over = "x"
-    if result.input_range:
-        over = "[{:g}, {:g}] mapped to [-1, 1]".format(*result.input_range)
-    title = f"{layers or 'No hidden layer'}, {result.classes} classes. Norms are over {over}:"
+    over = "the inputs mapped to [-1, 1]" if result.input_range else "the raw inputs"
+    title = f"{layers or 'No hidden layer'}, {result.classes} classes. Norms over {over}:"
     rows = [(f"q_{k}", above(norm), "") for k, norm in enumerate(result.norms)]
     if result.path_norm is not None:
         rows.append(("path norm", above(result.path_norm), "used in place of the q_k"))

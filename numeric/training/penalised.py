@@ -12,6 +12,7 @@ from numeric.objective import Objective
 from numeric.training.task import Array, Fit, Task, Watch, unwatched
 
 EVALUATIONS = 500
+LARGEST_LAM = 1e30  # L-BFGS multiplies gradients together, and they must not overflow
 
 
 class _Stopped(Exception):
@@ -20,8 +21,8 @@ class _Stopped(Exception):
 
 def fit_penalised(task: Task, lam: float, *, seed: int = 0, watch: Watch = unwatched) -> Fit:
     """Minimise J in float64, with a sigmoid output for each class, or one for two classes."""
-    if not 0 <= lam < math.inf:
-        raise InputError(f"lam is {lam}. It must be a finite number, 0 or more.")
+    if not 0 <= lam <= LARGEST_LAM:
+        raise InputError(f"lam is {lam}. It must be a number from 0 to {LARGEST_LAM:g}.")
     search = _Search(task, lam, watch)
     rng = np.random.default_rng(seed)
     start = [rng.normal(size=shape) / math.sqrt(shape[1]) for shape in task.shapes]

@@ -1,6 +1,8 @@
 import json
+import runpy
 import struct
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def test_json_has_the_bound_and_its_parts(run):
     document = run("--json", "--input-range", "0", "255", "--test", "test.npz")
     assert (document["train_error"], document["test_error"]) == (0.05, 2 / 30)
     assert 0.05 < document["bound"] == pytest.approx(sum(document["terms"].values()))
-    assert document["bound"] < 0.25 < document["proposition"]
+    assert document["bound"] < 0.25 < document["proposition_bound"]
     assert (document["format"], document["vacuous"], document["blame"]) == (1, False, None)
     assert document["norms"] == pytest.approx([1.5, 1])
     assert document["bound"] == bp.certify("model.npz", *sample(4000), input_range=(0, 255)).bound
@@ -153,3 +155,19 @@ def test_images_are_refused_with_the_way_to_flatten_them():
 
 def test_the_list_of_classes_is_among_the_assumptions():
     assert "no class but these 2" in str(bp.certify(THETAS, *sample(30), hidden="tanh").assumptions)
+
+
+def test_the_result_has_the_keys_of_the_json_and_no_more(run):
+    document, result = run("--json"), bp.certify("model.npz", *sample(4000))
+    public = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    assert json.loads(json.dumps({"format": 1, **public})) == document
+    assert f"{result}\n" == run()
+
+
+def test_the_regularisation_example_draws_its_picture(tmp_path):
+    pytest.importorskip("sklearn")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "regularisation.py"))
+    *penalised, certifiable = example["certificates"]([1])
+    example["draw"](tmp_path / "p.png", [1], penalised, certifiable)
+    assert certifiable.test_error < certifiable.bound < 0.5 < penalised[0].bound
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")

@@ -70,6 +70,7 @@ def test_a_bound_that_guessing_beats_is_pointed_out(run):
         (["--layers", "9999,9999"], "the limit is"),
         (["--lam", "1", "--certifiable"], "no L2 penalty"),
         (["--hidden", "tahn"], "tanh"),
+        (["--hidden", "log(t)"], "No finite Lipschitz constant"),
         (["--input-range", "0", "8"], r"is 9.0, outside \[0, 8\]"),
         (["--input-range", "9", "0"], "LO < HI"),
         (["--positive", "low"], "positive label 'low'"),
@@ -79,6 +80,11 @@ def test_bad_flags_are_refused(run, tmp_path, flags, message):
     with pytest.raises(InputError, match=message):
         run(*flags)
     assert not (tmp_path / "model.npz").exists()
+
+
+def test_measurements_are_not_taken_for_classes(run):
+    with pytest.raises(InputError, match="50 different labels"):
+        run(data=(sample(50)[0], np.arange(50) / 7))
 
 
 def test_one_class_is_refused(run):
@@ -95,8 +101,16 @@ def test_an_unwritable_model_is_refused_before_the_data_are_read(run, tmp_path, 
         run(data=(np.full((2, 2), np.nan), np.arange(2)), out=tmp_path / out)
 
 
-@pytest.mark.parametrize("flags", [["--certifiable"], ["--hidden", "tanh", "--lam", "0.001"]])
-def test_ctrl_c_saves_the_best_model_so_far(tmp_path, flags):
+@pytest.mark.parametrize(
+    ("flags", "saved_as"),
+    [
+        (["--certifiable"], "model.npz"),
+        (["--hidden", "tanh", "--lam", "0.001"], "model.interrupted.npz"),
+    ],
+)
+def test_ctrl_c_saves_the_best_model_so_far(tmp_path, flags, saved_as):
+    if has_earlier := saved_as != "model.npz":
+        (tmp_path / "model.npz").write_bytes(b"an earlier model")
     X, y = sample(20_000, 20)
     y[::10] = "left"  # noise, so that L-BFGS does not finish early
     np.savez(tmp_path / "data.npz", X=X, y=y)
@@ -116,7 +130,9 @@ def test_ctrl_c_saves_the_best_model_so_far(tmp_path, flags):
     document = json.loads(out)
     assert (child.returncode, document["ending"]) == (130, "stopped")
     assert "Traceback" not in errors
-    assert document.get("J", document.get("estimated_bound")) <= second * 1.001 < first
-    saved = bp.certify(tmp_path / "model.npz", X, y)
+    assert (document["J"] or document["estimated_bound"]) <= second * 1.001 < first
+    assert ((tmp_path / "model.npz").read_bytes() == b"an earlier model") == has_earlier
+    assert document["model"] == str(tmp_path / saved_as)
+    saved = bp.certify(document["model"], X, y)
     assert saved.train_error == pytest.approx(document["train_error"], abs=1e-3)
     assert saved.train_error < 0.2

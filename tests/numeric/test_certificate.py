@@ -216,6 +216,7 @@ def test_the_blame_falls_where_it_belongs():
     assert "layer 1" in certify([FIRST[0], np.array([[0, 900.0]]), FIRST[1]], "tanh", X, y).blame
     assert "margin loss" in certify(FIRST, "tanh", X, ~y).blame
     assert "confidence" in certify([FIRST[0]], "tanh", X[:6], y[:6]).blame
+    assert "confidence" in certify([FIRST[0]], "tanh", X[:6], ~y[:6]).blame
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_the_first_layer_is_carried_back_to_raw_inputs():
     np.testing.assert_allclose(logits(raw, X, None), logits(thetas, H, None))
 
 
-@pytest.mark.parametrize("lam", [-1.0, math.nan, math.inf])
+@pytest.mark.parametrize("lam", [-1.0, math.nan, math.inf, 1e308])
 def test_a_bad_lambda_is_refused(lam):
     with pytest.raises(InputError, match="lam is"):
         fit_penalised(Task(np.eye(2), np.arange(2), [2], "tanh"), lam)
