@@ -168,3 +168,18 @@ def test_gzipped_images_are_held_once(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(20_000, 28, 28), dtype="u1")
     (tmp_path / "a.gz").write_bytes(gzip.compress(idx(images), 0))
     assert peak_of(lambda: read_data(tmp_path / "a.gz")) < 1.3 * images.nbytes
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_double_beyond_float64_is_refused(tmp_path):
+    with np.errstate(over="ignore"):
+        np.savez(tmp_path / "a.npz", X=np.full((1, 1), 1e308, np.longdouble) * 10)
+    with pytest.raises(InputError, match="is inf"):
+        read_data(tmp_path / "a.npz")
+
+
+def test_an_archive_whose_size_cannot_be_held_to_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("X.npy", b"")
+    with pytest.raises(InputError, match="packed in a way"):
+        read_data(tmp_path / "a.npz")

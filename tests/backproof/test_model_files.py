@@ -1,3 +1,4 @@
+import json
 import pickle
 from pathlib import Path
 
@@ -124,3 +125,29 @@ def test_a_pickle_is_not_loaded(tmp_path):
 def test_a_path_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         write_model(tmp_path, Model(DEEP, "tanh"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [
+        ([2**62, 3, 0], "damaged|limit"),
+        ([2**26 - 1, 0], "limit"),
+        ([0] * 70, "damaged"),
+        ([3, 0], "empty"),
+    ],
+)
+def test_an_empty_tensor_of_any_shape_is_refused(tmp_path, shape, words):
+    header = json.dumps({"0.weight": {"dtype": "F32", "shape": shape, "data_offsets": [0, 0]}})
+    (tmp_path / "m").write_bytes(len(header).to_bytes(8, "little") + header.encode())
+    with pytest.raises(InputError, match=words):
+        read_model(tmp_path / "m")
+
+
+@pytest.mark.parametrize("bias", [np.array(["a", "b"]), np.zeros(2, "M8[s]"), [[1], [2, 3]], None])
+def test_a_bias_that_is_not_numbers_is_refused(bias):
+    with pytest.raises(InputError, match="not an array of real numbers"):
+        as_model(state([0]) | {"0.bias": bias})
+
+
+def test_a_number_of_any_length_may_stand_in_a_layers_name():
+    assert len(as_model(state(["9" * 5000 + "0", "9" * 5000 + "2"]), "relu").thetas) == 2

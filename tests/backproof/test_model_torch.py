@@ -111,3 +111,16 @@ def test_a_saved_module_is_not_unpickled(tmp_path):
     torch.save(nn.Sequential(linear()), tmp_path / "m.pt")
     with pytest.raises(InputError, match="never unpickled"):
         read_model(tmp_path / "m.pt")
+
+
+def test_a_sparse_tensor_with_an_index_out_of_range_is_refused(tmp_path):
+    weight = torch.sparse_coo_tensor([[0], [2**40]], [1.0], (2, 2), check_invariants=False)
+    torch.save({"0.weight": weight}, tmp_path / "m.pt")
+    with pytest.raises(InputError, match="damaged"):
+        as_model(tmp_path / "m.pt")
+
+
+def test_a_small_file_of_vast_views_is_refused(tmp_path):
+    torch.save({"model": {"0.weight": torch.ones(1).expand(2**14, 2**14)}}, tmp_path / "m.pt")
+    with pytest.raises(InputError, match="over 200 times its size"):
+        as_model(tmp_path / "m.pt")

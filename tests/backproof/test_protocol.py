@@ -153,3 +153,23 @@ def test_the_greeting_sets_limits_and_the_objective(tmp_path):
     with bind_command(compiled(tmp_path, change=(r'"\"}\n"', limits))) as binding:
         space = binding.subject.space
         assert (space.sizes, space.m, binding.objectives[0].reduction) == ((2, 4, 3), 2, "sum")
+
+
+def test_a_string_that_never_ends_is_scanned_once():
+    with pytest.raises(CandidateError, match="Not a JSON object"):
+        messages.read_reply(b'{"' + b'\\"' * 2**20 + b"\n", 1)  # hours, if from each quote
+
+
+def test_a_byte_order_mark_before_the_greeting_is_skipped():
+    assert messages.read_greeting(HELLO.encode("utf-8-sig") + b"\r\n").precision == FLOAT64
+
+
+@pytest.mark.parametrize("greeting", ["garbage", HELLO.replace("1", "2")])
+def test_a_bad_greeting_after_a_restart_is_the_programs_error(tmp_path, greeting):
+    (hello := tmp_path / "hello").write_text(HELLO)
+    code = f"print(open({str(hello)!r}).read(), flush=True); input()"
+    with bind_command(shlex.join([sys.executable, "-S", "-c", code])) as binding:
+        hello.write_text(greeting)
+        for _ in range(2):
+            with pytest.raises(CandidateError, match="did not start again"):
+                binding.subject.evaluate(CASE)

@@ -78,3 +78,14 @@ def test_arithmetic_is_nan_where_undefined():
     assert arithmetic("lam/(2*m)", lam=3.0, m=4) == 0.375
     assert math.isnan(arithmetic("1/lam", lam=0.0))
     assert math.isnan(arithmetic("9**9**9**9"))
+
+
+def test_a_spelling_that_python_warns_of_is_read_in_silence(recwarn):
+    assert expressions.activation("1if t > 0 else 2").subs(t, 1) == 1
+    assert not recwarn
+
+
+def test_a_vast_name_is_cut_short_in_the_message():
+    with pytest.raises(InputError, match=r"Unknown activation.*Choose from") as caught:
+        expressions.activation("x" * 9000)
+    assert len(str(caught.value)) < 2000

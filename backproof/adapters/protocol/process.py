@@ -10,6 +10,7 @@ from queue import Empty, Queue
 from threading import Thread
 from typing import IO
 
+from derivations.errors import InputError
 from proofs_check.conformance.subject import CandidateError
 
 PATIENCE = 30.0  # seconds for one line
@@ -52,13 +53,21 @@ class Process:
             raise GivenUpError(f"Not run: {self._given_up}.")
         began = time.monotonic()
         self._child = child = _Child(self._arguments, self._folder)
-        self._greet(self._line(child, "its greeting"))
-        self._restarting += (time.monotonic() - began) * bool(self._starts)
-        self._starts += 1
+        try:
+            self._greet(self._line(child, "its greeting"))
+        finally:
+            self._restarting += (time.monotonic() - began) * bool(self._starts)
+            self._starts += 1
         return child
 
     def ask(self, request: bytes) -> bytes:
-        child = self.start()
+        try:
+            child = self.start()
+        except GivenUpError:
+            raise
+        except (CandidateError, InputError, OSError) as error:
+            self.stop()
+            raise CandidateError(f"It did not start again. {error}") from None
         child.requests.put(request)
         return self._line(child, "an answer")
 
