@@ -16,6 +16,7 @@ from numeric import kernels
 from numeric.case import Array, Case
 from numeric.enclosure.intervals import Interval
 from numeric.enclosure.network import enclose
+from numeric.generated.catalogue import ACTIVATIONS
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision, reference
 from proofs_check.claims.claim import Claim, claim
@@ -23,8 +24,8 @@ from proofs_check.claims.relations import Relation, Within
 from proofs_check.strategies.networks import Space, cases
 
 # Compiling an objective takes seconds, so these few share out every activation, loss and kind of
-# head among them. A test sees that none is left out.
-OBJECTIVES = (
+# head among them. An activation that they leave out gets an objective of its own.
+_SHARED = (
     Objective(),
     Objective("relu", "softmax"),
     Objective("gelu", "softmax", "squared", reduction="sum"),
@@ -36,6 +37,8 @@ OBJECTIVES = (
     Objective("silu", "hardswish", "absolute"),
     Objective("gelu_tanh", "selu", "squared"),
 )
+_UNITS = {unit for objective in _SHARED for unit in (objective.hidden, objective.output)}
+OBJECTIVES = (*_SHARED, *(Objective(unit) for unit in ACTIVATIONS if unit not in _UNITS))
 EXPANDED_SIZES, EXPANDED_M = (1, 2, 2), 2
 # Enough to bury any cancellation below the smallest float64, and, for log(1 - h), to tell
 # sigmoid(z) from 1 up to z = 5,000.
