@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.calling import read_array
-from backproof.conventions.record import Layout
+from backproof.conventions.record import BINARY, Layout
 from numeric.case import Array
 from proofs_check.conformance.subject import CandidateError
 
@@ -60,7 +60,8 @@ def data_line(layout: Layout) -> str:
     if layout.labels == "one-hot":
         y = f"Y{turn}.copy()"
     else:
-        y = "Y.argmax(axis=1)" + f"[:, None]{turn}" * (layout.label_shape == "matrix")
+        y = "Y[:, 0].copy()" if layout.labels == BINARY else "Y.argmax(axis=1)"
+        y += f"[:, None]{turn}" * (layout.label_shape == "matrix")
         y += " + 1" * (layout.labels == "from-1")
     return f"x, y = {x}{turn}.copy(), {y}"
 

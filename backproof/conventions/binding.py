@@ -18,7 +18,7 @@ from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.matches import Search
 from backproof.conventions.members import code_of
 from backproof.conventions.presets import PRESETS, Request, read_request
-from backproof.conventions.record import Convention, open_choices
+from backproof.conventions.record import BINARY, Convention, open_choices
 from backproof.conventions.scripts import STEP
 from numeric.case import Case
 from numeric.rounding import Precision
@@ -119,4 +119,5 @@ def _choices(found: Found) -> Iterator[str]:
     free = [name for name in ("order", "labels") if name in open_choices(match.convention)]
     if match.family in PRESETS and free and not all(t.fit.convincing for t in match.best):
         flag = ",".join([match.family, *(f"{name}={getattr(layout, name)}" for name in free)])
+        flag = flag.replace(BINARY, "from-0,outputs=1")
         yield f"That layout is the nearest one, --as {flag}. If yours is another, state it."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from backproof.conventions import closeness
@@ -13,7 +14,7 @@ from backproof.conventions.limits import trial_sizes
 from backproof.conventions.members import Code
 from backproof.conventions.objects import object_hosts
 from backproof.conventions.presets import PRESETS, Preset, Request
-from backproof.conventions.record import Convention, Layout, layouts
+from backproof.conventions.record import BINARY, Convention, Layout, layouts
 from backproof.conventions.scripts import STEP, Host, Source, identifier
 from backproof.conventions.signatures import global_lambdas
 from backproof.conventions.sources import Prober, Trial, is_a_loss, takes_differences
@@ -147,11 +148,9 @@ class Search:
         self, family: str, convention: Convention, host: Host, prober: Prober
     ) -> Match | None:
         best: Match | None = None
-        for layout in layouts(convention):
+        for layout in _layouts(convention, prober.sizes[-1]):
             if best and best.convincing and _outline(layout) != _outline(best.layout):
                 break
-            if layout.labels != "one-hot" and prober.sizes[-1] == 1 and layout.labels != "from-0":
-                continue
             trials = tuple(filter(self._is_usable(prober.sizes), prober.trials(host, layout)))
             if not trials:
                 continue
@@ -178,6 +177,17 @@ class Search:
             )
 
         return usable
+
+
+def _layouts(convention: Convention, K: int) -> Iterator[Layout]:
+    if K > 1:
+        yield from layouts(convention)
+        return
+    for _, group in groupby(layouts(convention), _outline):
+        alike = list(group)
+        # These first, since they leave the code open to checks with more outputs.
+        yield from (layout for layout in alike if layout.labels == "one-hot")
+        yield from (replace(layout, labels=BINARY) for layout in alike if layout.labels == "from-0")
 
 
 def _outline(layout: Layout) -> tuple[str, ...]:

@@ -21,6 +21,8 @@ CHOICES = {
 STYLES = ("function", "stages", "object")
 ARGUMENTS = ("weights", "X", "Y", "lam", "inputs", "hidden", "outputs", "sizes", "shapes", "m")
 
+BINARY = "0 or 1"  # what class numbers from 0 are with one output
+
 Choice = str | tuple[str, ...]
 
 

@@ -44,6 +44,11 @@ RIGHT = {
     "star-args": (EX4, [(HEAD, "(p, *args):\n    a, b, c, X, y, lam = args")], "ex4"),
     "sizes-list": (EX4, [(HEAD, "(p, s, X, y, lam):\n    a, b, c = s")], "one hidden layer"),
     "fixed-k": (EX4, [("np.eye(c)", "np.eye(10)")], "K = 10"),
+    "binary-label-vector": (
+        EX4,
+        [(HEAD, "(p, a, b, X, y, lam):\n    c = 1"), ("np.eye(c)[y - 1]", "y[:, None]")],
+        "labels 0 or 1",
+    ),
     "global-sizes": ("a, b, c = 12, 7, 4\n" + EX4, [(HEAD, "(p, X, y, lam):")], "12-7-4"),
     "global-lambda": ("lam = 3\n" + EX4, [(", lam):", "):")], "lam = 3"),
     "ones-attached": (EX4, [("np.c_[np.ones(m), X]", "X")], "1 attached"),
