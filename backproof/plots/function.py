@@ -11,7 +11,7 @@ from backproof.text import printable
 from proofs_check.single_function.grading import Grade
 
 STYLES = {
-    Grade.RIGHT: ("within rounding", "#1f5fa8"),
+    Grade.RIGHT: ("within the bound", "#1f5fa8"),
     Grade.IMPRECISE: ("lost tail", "#8fa3b8"),
     Grade.UNSTABLE: ("off at an extreme", "#ef8f00"),
     Grade.WRONG: ("outside the bound", "#c62828"),
