@@ -40,8 +40,9 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         varying = [f for f in factors if not f.is_number]
         below = [f.base**-f.exp for f in varying if _is_reciprocal(f)]
         above = [f for f in varying if not _is_reciprocal(f)]
-        if abs(constant) != 1 or not above:
-            above.insert(0, abs(constant))
+        size = -constant if constant.is_negative else constant  # abs() would make i real
+        if size != 1 or not above:
+            above.insert(0, size)
         text = "*".join(self.parenthesize(f, PRECEDENCE["Mul"]) for f in above)
         text += "".join("/" + self.parenthesize(f, PRECEDENCE["Mul"]) for f in below)
         return "-" + text if constant.is_negative else text
@@ -62,10 +63,11 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         return f"{name}({', '.join(map(self._print, expr.args))})"
 
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
-        *guarded, (last, otherwise) = expr.args
-        text = self._print(last) if otherwise == sp.true else "real(0.0)/real(0.0)"
-        for value, condition in reversed(guarded):
-            text = f"select({self._print(condition)}, {self._print(value)}, {text})"
+        text = "real(0.0)/real(0.0)"  # where no piece applies
+        for value, condition in reversed(expr.args):
+            piece = self._print(value)
+            always = condition == sp.true
+            text = piece if always else f"select({self._print(condition)}, {piece}, {text})"
         return text
 
     def _print_Relational(self, expr: sp.Rel) -> str:
