@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Pattern = Annotated[
     str,
     typer.Argument(
-        metavar="[PATTERN]", help="One id, or else a part of ids, or a glob such as 'lemma/c*'."
+        metavar="PATTERN", help="One id, or else a part of ids, or a glob such as 'lemma/c*'."
     ),
 ]
 Effort = Annotated[int, typer.Option(min=1, metavar="N", help="Try this many times as many cases.")]

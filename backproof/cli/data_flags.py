@@ -10,7 +10,9 @@ def _flag(text: str, metavar: str) -> Any:
     return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
-DataFile = Annotated[Path, typer.Argument(help="An .npz, .mat, CSV, TSV or IDX images file.")]
+DataFile = Annotated[
+    Path, typer.Argument(metavar="DATA", help="An .npz, .mat, CSV, TSV or IDX images file.")
+]
 Label = Annotated[
     str | None, _flag("The labels' column: a name, a number from 1, last or none.", "COLUMN")
 ]

@@ -12,7 +12,7 @@ from numeric.objective import Objective
 from numeric.training.task import Array, Fit, Task, Watch, unwatched
 
 EVALUATIONS = 500
-LARGEST_LAM = 1e30  # L-BFGS multiplies gradients together, and they must not overflow
+LARGEST_LAM = 1e30  # far past the point where every weight is as good as 0
 
 
 class _Stopped(Exception):
@@ -54,6 +54,8 @@ class _Search:
         spread = np.sqrt(variance + lam / len(task.H))
         # What is left of a constant feature is the rounding error of its mean.
         self._spread = np.where(spread > 1e-9 * abs(self._mean), spread, 1 + abs(self._mean))
+        # Unscaled, a large lam makes weights so much stiffer than biases that L-BFGS stalls.
+        self._stiffness = math.sqrt(1 + lam / len(task.H))
         self.best: list[Array] = []
         self.least, self.steps = math.inf, 0
 
@@ -63,6 +65,8 @@ class _Search:
         thetas = [piece.reshape(shape) for piece, shape in pieces]
         thetas[0][:, 1:] /= self._spread
         thetas[0][:, 0] -= thetas[0][:, 1:] @ self._mean
+        for theta in thetas[1:]:
+            theta[:, 1:] /= self._stiffness
         J, grads = loss_and_grad(thetas, self._H, self._Y, self._lam, self._objective)
         self.steps += 1
         if self.least > J:
@@ -71,4 +75,6 @@ class _Search:
             raise _Stopped
         grads[0][:, 1:] -= grads[0][:, :1] * self._mean
         grads[0][:, 1:] /= self._spread
+        for grad in grads[1:]:
+            grad[:, 1:] /= self._stiffness
         return J, np.concatenate(grads, axis=None)

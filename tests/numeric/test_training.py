@@ -165,3 +165,10 @@ def test_the_first_layer_is_carried_back_to_raw_inputs():
 def test_a_bad_lambda_is_refused(lam):
     with pytest.raises(InputError, match="lam is"):
         fit_penalised(Task(np.eye(2), np.arange(2), [2], "tanh"), lam)
+
+
+@pytest.mark.parametrize("lam", [1e12, 1e30])
+def test_a_huge_lambda_leaves_the_best_constant(lam):
+    X, y = np.random.default_rng(0).uniform(-1, 1, (12, 2)), 1 * (np.arange(12) < 4)
+    entropy = -(math.log(1 / 3) + 2 * math.log(2 / 3)) / 3
+    assert fit_penalised(Task(X, y, [32], "tanh"), lam).value == pytest.approx(entropy)
