@@ -152,7 +152,9 @@ def test_the_factor_two_goes_only_for_odd_nondecreasing_activations(hidden):
     rho = sp.lambdify(t, ACTIVATIONS[hidden], "mpmath")
     values = np.array([float(rho(k / 4)) for k in range(-40, 41)])
     fit = np.allclose(values, -values[::-1]) and (np.diff(values) >= 0).all()
-    assert (hidden in ODD_AND_NONDECREASING) == fit
+    assert fit or hidden not in ODD_AND_NONDECREASING
+    # A new activation need not be listed: it then gets the bound that holds for all.
+    assert {"identity", "tanh", "hardtanh", "softsign"} <= ODD_AND_NONDECREASING
 
 
 def test_the_factor_two_stays_outside_the_hypotheses_of_c4():
