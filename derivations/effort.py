@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import walk_tb
 from types import FrameType
+from typing import Any
 
 from derivations.errors import InputError
 
-MAX_CALLS = 4_000_000  # mish(mish(mish(t))) takes a third of them
+MAX_CALLS = 4_000_000  # mish(mish(mish(t))) takes under a third of them
+_MAX_ROOT_BITS = 2**13
 _LIBRARIES = ("sympy.", "mpmath.libmp.")
 
 
@@ -28,20 +30,25 @@ def limited_effort(subject: str, calls: int = MAX_CALLS) -> Iterator[None]:
 
     def count(frame: FrameType, event: str, argument: object) -> None:
         nonlocal left
+        if not _in_sympy(frame):
+            return
         left -= 1
         # Python ignores an exception in a generator that is being closed.
-        if left < 0 and _in_sympy(frame) and not frame.f_code.co_flags & inspect.CO_GENERATOR:
-            raise _Exhausted
+        if left < 0 and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            raise _Exhausted("nest it less deeply")
+        if frame.f_code.co_qualname == "Integer._eval_power" and _is_vast_root(**frame.f_locals):
+            raise _Exhausted("round the exponent of a constant, or work that power out yourself")
 
     free = sys.gettrace() is None  # a debugger keeps its place, and so does an outer limit
     try:
         if free:
             sys.settrace(count)
         yield
-    except (_Exhausted, RecursionError):
-        raise InputError(f"{subject} is too much work for SymPy; nest it less deeply.") from None
+    except _Exhausted as mend:
+        raise InputError(f"{subject} is too much work for SymPy; {mend}.") from None
     except Exception as error:
-        if not _in_sympy([frame for frame, _ in walk_tb(error.__traceback__)][-1]):
+        *_, (innermost, _) = walk_tb(error.__traceback__)
+        if not (_in_sympy(innermost) or isinstance(error, RecursionError)):
             raise
         raise InputError(
             f"{subject} makes SymPy fail ({type(error).__name__}). Look for a part that is "
@@ -54,3 +61,13 @@ def limited_effort(subject: str, calls: int = MAX_CALLS) -> Iterator[None]:
 
 def _in_sympy(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith(_LIBRARIES)
+
+
+def _is_vast_root(self: Any, expt: Any, **others: Any) -> bool:
+    """SymPy writes 54**0.7654321 as a root of one whole number, with millions of digits.
+
+    That takes few calls but no end of time, and any product or substitution may lead to it.
+    """
+    if not expt.is_Rational or expt.q * self.p.bit_length() <= _MAX_ROOT_BITS or expt.q <= 2:
+        return False
+    return len(set(abs(self).factors(limit=2**15).values())) > 1

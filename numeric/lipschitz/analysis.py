@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, wraps
@@ -15,6 +16,8 @@ import sympy as sp
 from flint import arb, ctx
 from numpy.typing import ArrayLike
 
+from derivations.activations import ACTIVATIONS
+from derivations.effort import limited_effort
 from derivations.errors import InputError
 from derivations.symbols import t
 from numeric.case import Array
@@ -59,7 +62,8 @@ def _lazy(method: Callable[["Analysis"], Result]) -> "cached_property[Result]":
 
     @wraps(method)
     def compute(analysis: "Analysis") -> Result:
-        with ctx.workprec(BITS):
+        built_in = analysis.definition in ACTIVATIONS.values()  # counting calls would slow it
+        with ctx.workprec(BITS), nullcontext() if built_in else limited_effort("The activation"):
             return method(analysis)
 
     return cached_property(compute)

@@ -14,7 +14,7 @@ from tests.stress.fuzz.harness import Target
 VARIABLES = {"hidden": ["t"], "output": ["t"], "loss": ["h", "h", "y"], "penalty": ["lam", "m"]}
 FUNCTIONS = ["exp", "log", "sqrt", "abs", "sign", "cos", "tan", "sinh", "cosh", "atan", "erf"]
 FUNCTIONS += ["erfc", "expm1", "log1p", *ACTIVATIONS]
-PLAIN = ("0", "1", "2", "3", "-1", "0.5", "0.1", "1.702", "(1/3)", "pi", "e")
+PLAIN = ("0", "1", "2", "3", "-1", "0.5", "0.1", "1.702", "0.54", "0.7654321", "(1/3)", "pi", "e")
 EXTREME = ("99", "-100", "308", "1e308", "1e-308", "5e-324", "1e30", "0.123456789012345", "9" * 60)
 TOKENS = (*"()+-*/,.<>=&|~[]:_ejt", "**", " if ", " else ", " and ", "lambda:", "1j", "True", "0x9")
 
