@@ -10,7 +10,7 @@ from backproof.single_function.report import FunctionReport
 from derivations.errors import InputError, checked_seed
 from numeric.rounding import FLOAT32, precision_of
 from numeric.rounding.precision import BFLOAT16, FLOAT16
-from proofs_check.conformance.findings import maybe_coarser
+from proofs_check.conformance.findings import MAYBE_COARSE
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.single_function.examine import examine
 from proofs_check.single_function.targets import target_of
@@ -49,8 +49,7 @@ def check_function(
     outcome, curves = examine(candidate, target, seed, partial(adapt, FLOAT32))
     codes = {finding.code for finding in outcome.findings if finding.kind == "wrong"}
     if candidate.precision == FLOAT32 and codes and codes <= {"wrong-value", "wrong-slope"}:
-        coarse = (replace(candidate, precision=precision) for precision in (FLOAT16, BFLOAT16))
-        fitting = (c for c in coarse if examine(c, target, seed)[0].verdict in ("pass", "warn"))
-        hint = maybe_coarser(next((c.precision for c in fitting), None))
-        outcome = replace(outcome, notes=(*outcome.notes, *hint))
+        coarse = (replace(candidate, precision=precision) for precision in (BFLOAT16, FLOAT16))
+        if any(examine(c, target, seed)[0].verdict in ("pass", "warn") for c in coarse):
+            outcome = replace(outcome, notes=(*outcome.notes, MAYBE_COARSE))
     return replace(report, **vars(outcome), _curves=curves)

@@ -176,7 +176,7 @@ class _Examination:
             return replace(outcome, undecided=findings.UNCONFIRMED)
         notes: tuple[str, ...] = ()
         if all(finding.code in findings.UNNAMED for finding in found):
-            notes = findings.maybe_coarser(variants.coarser_type(self.seen, self.exact))
+            notes = (findings.MAYBE_COARSE,) * variants.fits_16_bits(self.seen, self.exact)
         elif self.exact.precision.digits <= 16:
             notes = (findings.COARSE_NAME,)
         return replace(outcome, findings=tuple(found), notes=(*outcome.notes, *notes))

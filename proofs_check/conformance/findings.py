@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from numeric.rounding import Precision
 from proofs_check.conformance.judge import Judgement, Standard, in_range, shown_mismatches
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
 from proofs_check.conformance.subject import Answer
@@ -98,16 +97,10 @@ def left_out(answer: Answer) -> tuple[str, ...]:
     )
 
 
-def maybe_coarser(precision: Precision | None) -> tuple[str, ...]:
-    """A note for float32 results that may have come through a 16-bit type."""
-    if precision is None:
-        return ()
-    return (
-        f"The errors are within the rounding of {precision.name}. If the code works in a 16-bit "
-        "type inside, give that type as its dtype.",
-    )
-
-
+MAYBE_COARSE = (
+    "The errors are within the rounding of a 16-bit type. If the code works in one inside, give "
+    "that type as its dtype."
+)
 COARSE_PASS = (
     "In 16 bits a fault in one term, such as a slope, can stay within the bound. If the code also "
     "runs in float32, check it there too."

@@ -37,8 +37,8 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
         wrong = findings.wrong(judgement, at_point(judgement))
         # At a large point anything fits a 16-bit bound, so the error itself must be small.
         small = judgement.excess < np.sqrt(BFLOAT16.u)
-        hint = findings.maybe_coarser(
-            variants.coarser_type([judgement], standard) if small else None
+        hint = (findings.MAYBE_COARSE,) * bool(
+            small and variants.fits_16_bits([judgement], standard)
         )
         return replace(outcome, findings=(wrong, *outcome.findings), notes=(*outcome.notes, *hint))
 

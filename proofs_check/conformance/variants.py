@@ -9,7 +9,7 @@ import numpy as np
 from derivations.guard import Guard
 from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.objective import Objective
-from numeric.rounding import FLOAT32, FLOAT64, Precision
+from numeric.rounding import FLOAT32, FLOAT64
 from numeric.rounding.precision import BFLOAT16, FLOAT16
 from proofs_check.conformance.judge import Judgement, Standard, judge, parts
 
@@ -87,17 +87,13 @@ def stand_in(
     return variant and _with_guard(variant, ordered, loss=False, strict=True)
 
 
-def coarser_type(judgements: Sequence[Judgement], standard: Standard) -> Precision | None:
-    """For float32 answers, the finer 16-bit type in which none would be wrong, if there is one.
-
-    It excuses nothing, since a small fault fits as well.
-    """
+def fits_16_bits(judgements: Sequence[Judgement], standard: Standard) -> bool:
+    """Whether float32 answers would be right in a 16-bit type. So would a small fault."""
     wrong = sorted((j for j in judgements if j.kind == "wrong"), key=lambda j: -j.excess)
-    for precision in (FLOAT16, BFLOAT16) if standard.precision == FLOAT32 else ():
-        coarse = replace(standard, precision=precision)
-        if all(judge(j.case, j.answer, coarse).kind != "wrong" for j in wrong):
-            return precision
-    return None
+    return standard.precision == FLOAT32 and any(
+        all(judge(j.case, j.answer, coarse).kind != "wrong" for j in wrong)
+        for coarse in (replace(standard, precision=p) for p in (BFLOAT16, FLOAT16))
+    )
 
 
 def _stand_ins(objective: Objective) -> Iterator[tuple[Objective, tuple[str, str]]]:
