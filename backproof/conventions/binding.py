@@ -12,7 +12,7 @@ from backproof.adapters.calling import name_of
 from backproof.adapters.frameworks import bind_framework
 from backproof.conventions import arrays, failures
 from backproof.conventions.coverage import coverage
-from backproof.conventions.direct import bind_native, find_model, find_native, takes_four
+from backproof.conventions.direct import bind_native, find_model, find_native, takes_four, unchecked
 from backproof.conventions.discovery import Found, discover
 from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.matches import Search
@@ -84,8 +84,7 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
     notes = [*_choices(found), *covered.notes]
     if found.others:
         notes.append(f"Not checked: {', '.join(found.others)}. Name one with loss= or gradient=.")
-    if found.other_classes:
-        notes.append(f"Not checked: {', '.join(found.other_classes)}. Name one, as in FILE:NAME.")
+    notes += unchecked(found.other_classes)
     matrices = keys(max(covered.space.depths))[:: 1 + (layout.bias == "apart")]
     return Binding(
         Subject(covered.evaluate, covered.space, precision),

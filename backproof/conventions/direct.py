@@ -1,6 +1,6 @@
 """Finds code that needs no layout inferred: native functions, and the frameworks' models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,13 @@ from backproof.conventions.limits import find_space, runs, trial_sizes
 from backproof.conventions.matches import Search
 from backproof.conventions.members import Code
 from backproof.conventions.record import Convention
-from backproof.conventions.signatures import Function, is_required, names_used, parameters
+from backproof.conventions.signatures import (
+    Function,
+    is_required,
+    names_used,
+    parameters,
+    speaks_of,
+)
 from derivations.errors import InputError
 from numeric.rounding import Precision
 from proofs_check.strategies.networks import Space
@@ -53,7 +59,15 @@ def find_native(search: Search, convention: Convention) -> Binding | None:
     space, notes = find_space(binding.subject.evaluate, sizes, convention, Space(), shallow=True)
     if not search.code.named:
         notes.insert(0, f"Read as native: {names[0]}(thetas, X, Y, lam).")
+        classes = search.code.objects().items()
+        notes += unchecked(
+            [n for n, c in classes if speaks_of(" ".join(dir(c)), "loss", "gradient")]
+        )
     return replace(binding, subject=replace(binding.subject, space=space), notes=tuple(notes))
+
+
+def unchecked(classes: Sequence[str]) -> list[str]:
+    return [f"Not checked: {', '.join(classes)}. Name one, as in FILE:NAME."] if classes else []
 
 
 def bind_native(name: str, function: Function, precision: Precision | None) -> Binding:

@@ -175,9 +175,14 @@ def beside(loss: Source, sizes: Sizes) -> Source | None:
     other = result.scope["out"][1]
     found = leaves(list(other.values()) if isinstance(other, dict) else other)
     shapes = [getattr(leaf, "shape", ()) for leaf in found]
-    if not any(shapes) or any(case.m in shape for shape in shapes):
-        return None
-    return Source(loss.call, "out[1]", False)
+    arrays = any(shapes) and not any(case.m in shape for shape in shapes)
+    unwritten = other is not None and all(map(_is_placeholder, found))
+    return Source(loss.call, "out[1]", False) if arrays or unwritten else None
+
+
+def _is_placeholder(value: Any) -> bool:
+    """Whether it is what a template starts its gradient with: None, 0 or an empty list."""
+    return value is None or (type(value) in (int, list, tuple) and not value)
 
 
 def _moves(source: Source, sizes: Sizes) -> list[bool]:

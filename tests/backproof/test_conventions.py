@@ -363,6 +363,25 @@ def test_an_unfinished_loss_beside_a_right_gradient_does_not_pass(source, change
     assert bp.check(module(source, change)).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        (EX4, (RESULT, "return J, 0")),
+        (EX4, (RESULT, "return J, []")),
+        (CS231N, ("return J, grads", "return J, {}")),
+        (CS231N, ("return J, grads", "return J, dict.fromkeys(grads)")),
+    ],
+    ids=["zero", "empty-list", "empty-dict", "nones"],
+)
+def test_an_unfinished_gradient_beside_a_right_loss_does_not_pass(source, change):
+    assert bp.check(module(source, change)).verdict == "error"
+
+
+def test_a_class_beside_a_native_function_is_said_to_be_unchecked():
+    code = {"stable": networks.stable, "Net": type("Net", (), {"backward": lambda self: None})}
+    assert "Not checked: Net. Name one, as in FILE:NAME." in checking.bind(code).notes
+
+
 def test_an_accuracy_beside_a_gradient_is_not_taken_for_a_loss():
     accuracy = ("return J,", "return np.mean(H.argmax(1) == y - 1),")
     assert (
