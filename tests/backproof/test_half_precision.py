@@ -38,11 +38,10 @@ def test_one_point_asks_for_the_dtype_only_if_the_error_is_small():
     assert (report.verdict, hinted(report)) == ("fail", False)
 
 
-@pytest.mark.parametrize("m", range(10, 130, 15))
-def test_a_gradient_of_zeros_never_passes_for_one_that_is_not(m):
-    case = n.random_case([3, 2], m, lam=0.0)
-    zeros = [np.zeros_like(theta) for theta in case[0]]
-    assert bp.compare(None, zeros, *case, dtype="bfloat16").verdict in ("fail", "undecided")
+@pytest.mark.parametrize(("dtype", "verdict"), [("bfloat16", "undecided"), ("float16", "fail")])
+def test_a_gradient_of_zeros_never_passes_for_one_that_is_not(dtype, verdict):
+    X, Y = np.ones((20, 1)), [[1]] * 12 + [[0]] * 8  # the right gradient is 1/2 - 12/20
+    assert bp.compare(None, [[[0, 0]]], [[[0, 0]]], X, Y, dtype=dtype).verdict == verdict
 
 
 def test_a_pass_names_the_layers_that_it_could_not_see():
