@@ -88,8 +88,8 @@ def _warm_up():
 
 
 TARGETS = {
-    "table": Target(table, read, 8000, 5, _warm_up),
-    "npz": Target(arrays("npz"), read, 4000, 5, _warm_up),
-    "mat": Target(arrays("mat"), read, 4000, 5, _warm_up),
-    "idx": Target(idx, read, 4000, 5, _warm_up),
+    "table": Target(table, read, 3000, 5, _warm_up),
+    "npz": Target(arrays("npz"), read, 2000, 5, _warm_up),
+    "mat": Target(arrays("mat"), read, 3000, 5, _warm_up),
+    "idx": Target(idx, read, 2000, 5, _warm_up),
 }

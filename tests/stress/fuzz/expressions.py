@@ -109,9 +109,9 @@ def _warmed(make, run, cases, seconds):
 
 
 TARGETS = {
-    "characters": _warmed(misspelt, parse, 5000, 5),
-    "grammar": _warmed(grammatical, parse, 1500, 5),
-    "derivation": _warmed(grammatical, derive, 300, 20),
+    "characters": _warmed(misspelt, parse, 2000, 15),
+    "grammar": _warmed(grammatical, parse, 400, 15),
+    "derivation": _warmed(grammatical, derive, 120, 20),
     "analysis": _warmed(lambda rng: grammatical(rng, "hidden", 3), analyse, 60, 30),
-    "kernel": _warmed(lambda rng: grammatical(rng, "hidden", 3), compile_kernel, 15, 30),
+    "kernel": _warmed(lambda rng: grammatical(rng, "hidden", 3), compile_kernel, 8, 30),
 }

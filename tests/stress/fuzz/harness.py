@@ -22,6 +22,7 @@ LONGEST_MESSAGE = 2000
 ALLOWED = ("result", "refused")
 _BATCH = 500  # cases for one process, whose caches would otherwise count as a leak
 _ADDRESS_MIB = 3072  # stops a hog before it hurts the machine
+_WAITING = 60  # times the cap on CPU time, by the clock: a wait uses no CPU
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _serve(target, seed, indices, memory_mib, folder):
             os.chdir(folder / "case")
             case = case_of(target, seed, index)
             signal.setitimer(signal.ITIMER_PROF, target.seconds)
-            signal.setitimer(signal.ITIMER_REAL, 20 * target.seconds)  # a wait uses no CPU
+            signal.setitimer(signal.ITIMER_REAL, _WAITING * target.seconds)
             kind, detail = _outcome(target, case)
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)

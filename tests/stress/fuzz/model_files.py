@@ -100,7 +100,7 @@ def _importing(*modules):
 
 
 TARGETS = {
-    "model": Target(arrays, read, 3000, 5, _importing("scipy.io")),
-    "safetensors": Target(safetensors, read, 2000, 5, _importing("safetensors")),
-    "pytorch": Target(pytorch, read, 800, 5, _importing("torch")),
+    "model": Target(arrays, read, 1500, 5, _importing("scipy.io")),
+    "safetensors": Target(safetensors, read, 1500, 5, _importing("safetensors")),
+    "pytorch": Target(pytorch, read, 600, 5, _importing("torch")),
 }

@@ -36,7 +36,7 @@ PLANTED = {
 def outcomes(fault):
     """Of two cases, since the harness must go on after a finding."""
     target = Target(
-        lambda rng: None, lambda case: PLANTED[fault](), 2, 0.1 if fault in HANGS else 30
+        lambda rng: None, lambda case: PLANTED[fault](), 2, 0.05 if fault in HANGS else 30
     )
     return dict(fuzz(target, 0, range(2), memory_mib=32)[0])
 

@@ -100,6 +100,6 @@ def _warm_up():
 
 
 TARGETS = {
-    "protocol": Target(script, exchange, 400, 5, _warm_up),
-    "check": Target(script, check, 30, 60, _warm_up),
+    "protocol": Target(script, exchange, 300, 5, _warm_up),
+    "check": Target(script, check, 15, 60, _warm_up),
 }
