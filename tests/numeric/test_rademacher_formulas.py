@@ -126,7 +126,7 @@ def test_the_path_norm_sums_every_path():
     net = [[[1, -2, F(1, 3)], [0, F(1, 7), -1]], [[-2, 3, F(-1, 3)], [1, 0, 0]]]
     assert_just_above(upper.path_norm(net), 2 * F(10, 3) + 3 * F(8, 7) + F(1, 3))
     assert_just_above(upper.path_norm([[[F(1, 3)]]]), F(1, 3))
-    for bad in ([], [[1, 2]], [np.zeros((0, 2))], [[[1, 2]], [[1, 2, 3]]]):
+    for bad in ([], [[[1, 2]], [1, 2]], [np.zeros((0, 2))], [[[1, 2]], [[1, 2, 3]]]):
         with pytest.raises(InputError):
             upper.path_norm(bad)
 
@@ -227,6 +227,23 @@ def test_signs_are_fair_and_blocks_cover_every_row():
         blocks = sampling.row_blocks(n, columns)
         assert [i for block in blocks for i in range(block.start, block.stop)] == [*range(n)]
         assert n > 20 or len(blocks) == 1  # enumeration needs all rows at once
+
+
+@pytest.mark.parametrize(
+    ("limit", "n", "d", "least"),
+    [
+        ("MOST_NORMALS", 2, 1, 4 * 2),  # the table of planes
+        ("MOST_NORMALS", 4, 3, math.comb(8, 3)),
+        ("MOST_POINTS", 3, 1, 3),
+        ("MOST_LONG_SUMS", 3, 2, 4 * 2**3 * math.comb(6, 2)),
+    ],
+)
+def test_an_exact_value_is_refused_just_beyond_its_stated_limit(monkeypatch, limit, n, d, least):
+    monkeypatch.setattr(layers, limit, least)
+    assert layers.exact_relu_r1(np.zeros((n, d)), 1, 1) > 0
+    monkeypatch.setattr(layers, limit, least - 1)
+    with pytest.raises(InputError, match="too large"):
+        layers.exact_relu_r1(np.zeros((n, d)), 1, 1)
 
 
 def test_exact_layers_without_features_and_with_a_dominated_constant():

@@ -112,6 +112,11 @@ def test_a_power(x, p):
         assert passed == close(dx * max(slopes[0]) + dp * max(slopes[1]), rel=1e-5)
 
 
+def test_the_square_in_erfs_tail_stops_counting_once_that_tail_is_zero():
+    assert math.exp(-750) == 0
+    assert apply("erf", (100, 0)).error == close((8 + 750) * U)
+
+
 def test_a_power_of_zero_is_exact():
     assert apply("power", (0, 0), (2.5, 0)).error == FLOAT32.underflow
 

@@ -93,7 +93,7 @@ def test_past_saturation_the_textbook_allowance_stops_growing(z, lost, allowed):
         (10, 2, (-2, 12), False),  # confidently wrong: clipping may take all of the cost
         (10, math.inf, (0, 10), True),
         (0.5, math.inf, (0, 0.5), True),
-        (-10, math.inf, (-math.inf, math.inf), False),
+        (-0.5, math.inf, (-math.inf, math.inf), False),
         (33 * EDGE, 0, (0, 33 * EDGE), False),
         (32 * EDGE, math.inf, (32 * EDGE, 32 * EDGE), False),  # confidently right
     ],

@@ -127,6 +127,14 @@ def test_a_hidden_slope_may_be_worked_out_from_the_units_value():
     assert site.number(0.1).error == abs(0.1 - float(np.float32(0.1)))
 
 
+def test_a_mean_over_all_outputs_divides_by_their_number():
+    mean, over_all = (
+        run(THETAS, 0, FLOAT64, objective=linear(reduction=name))[0]
+        for name in ("mean", "mean-all")
+    )
+    assert over_all.loss.value == close(mean.loss.value / 2)
+
+
 def test_a_tap_on_the_weights_changes_the_forward_pass():
     found, _ = run([THETAS[0][:2]], 0, FLOAT64, put={"theta": (2, 0)})
     assert found.loss.value == close(((2 * WITH_ONES.sum(axis=1)[:, None] - Y) ** 2).sum() / 2 / M)

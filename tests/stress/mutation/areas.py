@@ -37,7 +37,8 @@ _FORMULA_TESTS = (
     CLAIMS,
     *_files("tests/numeric", "test_kernels test_elementary test_regeneration test_rounding"),
     "tests/proofs_check/test_variants.py",
-    *_files("tests/derivations", "test_definitions test_stable test_epsilon_guards test_printer"),
+    *_files("tests/derivations", "test_definitions test_stable test_epsilon_guards"),
+    *_files("tests/derivations", "test_printer test_codegen test_written_out"),
 )
 
 AREAS = (

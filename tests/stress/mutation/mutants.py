@@ -25,11 +25,12 @@ class Mutant:
     scope: str
     line: int  # where its statement starts
     change: str
+    context: str  # the code around a changed constant
     route: tuple[Step, ...]  # from the module down to the node
     replacement: ast.AST
 
     def __str__(self) -> str:
-        return f"{self.key} {self.path}:{self.line} {self.scope}: {self.change}"
+        return f"{self.key} {self.path}:{self.line} {self.scope}: {self.change}{self.context}"
 
     def applied_to(self, source: str) -> str:
         tree = parent = _parse(source, self.path)
@@ -54,7 +55,7 @@ def mutants_of(source: str, path: str) -> Iterator[Mutant]:
     prints_code = "codegen" in path
 
     def visit(
-        node: ast.AST, route: tuple[Step, ...], scope: str, statement: ast.stmt
+        node: ast.AST, route: tuple[Step, ...], scope: str, statement: ast.stmt, parent: ast.AST
     ) -> Iterator[Mutant]:
         if _is_inert(node) or (isinstance(node, ast.JoinedStr) and not prints_code):
             return
@@ -67,15 +68,16 @@ def mutants_of(source: str, path: str) -> Iterator[Mutant]:
             identity = path, scope, _heading(statement), change
             seen[identity] += 1
             key = digest(*identity, seen[identity])
-            yield Mutant(key, path, scope, statement.lineno, change, route, new)
+            context = f" in {_heading(parent)[:60]}" if isinstance(node, ast.Constant) else ""
+            yield Mutant(key, path, scope, statement.lineno, change, context, route, new)
         for field, value in ast.iter_fields(node):
             children = enumerate(value) if isinstance(value, list) else [(None, value)]
             for index, child in children:
                 if isinstance(child, ast.AST) and field not in _UNMUTATED_FIELDS:
-                    yield from visit(child, (*route, (field, index)), scope, statement)
+                    yield from visit(child, (*route, (field, index)), scope, statement, node)
 
     for index, statement in enumerate(_parse(source, path).body):
-        yield from visit(statement, (("body", index),), "", statement)
+        yield from visit(statement, (("body", index),), "", statement, statement)
 
 
 def population(root: Path, area: Area) -> list[Mutant]:

@@ -9,6 +9,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -63,6 +64,7 @@ def in_children(
                 return
             pid, status, usage = os.wait4(-1, 0)
             job, tree = running.pop(pid)
+            _end_group(pid)
             lines = _notes(tree).read_text().splitlines()
             notes = {name: value for line in lines for name, value in json.loads(line).items()}
             ended_by = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
@@ -71,7 +73,14 @@ def in_children(
     finally:
         for pid in running:
             os.kill(pid, signal.SIGKILL)
+            _end_group(pid)
             os.waitpid(pid, 0)
+
+
+def _end_group(leader: int) -> None:
+    """A test that was cut short may have left a process of its own."""
+    with suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def _notes(tree: Path) -> Path:
@@ -84,6 +93,7 @@ def _child(work: Callable[[_Job, Note], None], job: _Job, tree: Path) -> None:
             print(json.dumps(facts), file=file)
 
     try:
+        os.setsid()
         log = os.open(tree.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         os.dup2(log, 1)
         os.dup2(log, 2)

@@ -71,15 +71,15 @@ class _Recorder:
                 if hasattr(value, "cache_clear") and value.__module__ == name:
                     value.cache_clear()
         self.reached.clear()
-        start = time.process_time()
+        start = _cpu_seconds()
         result = yield
         if item.nodeid not in self.too_slow:
-            seconds = time.process_time() - start
+            seconds = _cpu_seconds() - start
             self.tests[item.nodeid] = {"seconds": seconds, "reaches": sorted(self.reached)}
         return result
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if time.process_time() > BUDGETS_PER_FILE * self.budget:
+        if _cpu_seconds() > BUDGETS_PER_FILE * self.budget:
             self.too_slow.append(item.nodeid)
             pytest.skip("over the budget")
 
@@ -98,6 +98,11 @@ class _Recorder:
                 raise
         finally:
             allow(0)
+
+
+def _cpu_seconds() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def _probe(sources: list[str], reached: set[str]) -> None:

@@ -89,8 +89,8 @@ def _ranked(
             kills[record["step"]] += 3 + 10 * (record["scope"] == mutant.scope)
     marks = {f"{mutant.path}:{mutant.line}", *pieces}
     reaching = {test for test in tests if not marks.isdisjoint(tests[test]["reaches"])}
-    # What runs on import, or reaches a test through a cache, could matter to any of them.
-    anywhere = not reaching or not mutant.scope
+    # What is imported, or reaches a test through a cache, could matter to any of them.
+    anywhere = not reaching or not mutant.scope or pieces
     siblings: Counter[str] = Counter()
     promise = {}
     for test in sorted(tests if anywhere else reaching):
