@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from backproof.version import VERSION as _VERSION
+
 if TYPE_CHECKING:
     from backproof import theory
     from backproof.certifying import certify
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from numeric.kernels import loss_and_grad
     from numeric.objective import Objective
 
+__version__ = _VERSION
 __all__ = [
     "Convention",
     "InputError",
