@@ -25,6 +25,7 @@ from typing import IO, Any
 
 from backproof.shadowing import HOME, PACKAGES
 from derivations.errors import InputError
+from numeric.cores import thread_count
 
 DEFAULT_TIMEOUT = 120.0
 _GRACE = 2.0  # seconds for a worker whose time is up to say where it was
@@ -86,9 +87,8 @@ def run_all(
     `done` is given each result as it comes, so that an interruption need not lose them.
     """
     cancelled = threading.Event()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     results: list[Any] = [None] * len(jobs)
-    pool = ThreadPoolExecutor(cores or 1)
+    pool = ThreadPoolExecutor(thread_count())
     try:
         futures = {
             pool.submit(run_isolated, function, job, timeout, cancelled): index

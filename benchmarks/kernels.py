@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from kernel_peers import Problem, peers
 
+from numeric.cores import thread_count
 from numeric.kernels import loss_and_grad
-from numeric.kernels.threads import thread_count
 from numeric.objective import Objective
 
 SIZES = (

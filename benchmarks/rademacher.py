@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from numeric.kernels.threads import thread_count
+from numeric.cores import thread_count
 from numeric.rademacher import enclose_complexity
 from numeric.rademacher.inputs import Array
 

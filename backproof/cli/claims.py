@@ -55,7 +55,8 @@ def _results(chosen: list["Claim"], seed: int, effort: int) -> Iterator["Result"
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    from numeric.kernels.threads import MOST_THREADS, thread_count
+    from numeric.cores import thread_count
+    from numeric.kernels.threads import MOST_THREADS
     from proofs_check.claims.runner import Result, run
 
     workers = min(thread_count(), MOST_THREADS, len(chosen) // CLAIMS_PER_WORKER)

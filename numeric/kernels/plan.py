@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from numeric.case import LABEL_SUM_SLACK
+from numeric.cores import thread_count
 from numeric.kernels import threads
 from numeric.kernels.joining import network_module, objective_module
 from numeric.objective import Objective
@@ -88,7 +89,7 @@ class Plan:
         else:
             threads.run_together(
                 lambda: self._accumulate(*arguments, np.empty_like(scratch)),
-                min(parts, threads.thread_count()),
+                min(parts, thread_count()),
             )
         J = self._finish(layout, weights, self._data_weight, penalty_factor, sums, tally, scratch)
         if parts > 1:

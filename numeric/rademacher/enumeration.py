@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from derivations.errors import InputError
+from numeric.cores import thread_count
 from numeric.enclosure.intervals import Interval
 from numeric.kernels.cache import load
-from numeric.kernels.threads import MOST_THREADS, run_together, thread_count
+from numeric.kernels.threads import MOST_THREADS, run_together
 from numeric.rademacher.exact import signed_sums
 from numeric.rademacher.inputs import Progress, Table, class_table, floats, unwatched
 from numeric.rademacher.outward import TINY, down, gamma, up
