@@ -48,3 +48,7 @@ def test_each_call_is_made_once_and_small_powers_need_none():
 def test_a_constant_that_no_float_holds_is_refused(constant):
     with pytest.raises(InputError, match="range of float64"):
         function("f", [h], constant * h)
+
+
+def test_a_sign_costs_no_product_and_so_no_rounding():
+    assert function("f", [h, y], -h * y).endswith("return -h*y\n")

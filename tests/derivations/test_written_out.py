@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 from derivations.losses import LOSSES, SOFTMAX_LOSSES
+from derivations.network import REDUCTIONS
 from derivations.symbols import lam, t
 from derivations.written_out import Expanded, logit, name_units, rho, rho_slope
 from tests.support.plain_network import assert_follows, random_problem, softmax
@@ -43,6 +44,15 @@ def test_penalised_biases_join_both_routes():
 def test_the_recurrence_lists_its_layers_in_order():
     expanded = Expanded((1, 2, 1, 1), 1, hidden=t, output=t, distance=LOSSES["squared"])
     assert [grad.shape for grad in expanded.recurrence()] == [(2, 2), (1, 3), (1, 2)]
+
+
+def test_a_mean_over_all_outputs_divides_by_their_number():
+    fields = {"output": t, "distance": LOSSES["squared"], "penalty_factor": sp.S.Zero}
+    mean, over_all = (
+        Expanded((1, 1, 2), 1, data_weight=REDUCTIONS[name], **fields).J
+        for name in ("mean", "mean-all")
+    )
+    assert over_all == mean / 2
 
 
 def test_distinct_units_get_distinct_names():

@@ -96,8 +96,10 @@ def test_c3_the_bound_on_z_from_the_signs_that_were_drawn(monkeypatch, count, en
     massart = math.sqrt(2 * longest * math.log(2 * (d + 1)))
     assert drawn[0].shape == (trials, n // len(groups))
     assert found.spread == spread
-    assert min(means) / spread * (1 + 1e-13) < found.sampled.mean_z < found.certain.mean_z
-    assert found.sampled.mean_z == pytest.approx(min(means) / spread, rel=1e-8)
+    assert found.sampled.mean_z < found.certain.mean_z
+    # Each maximum is at most n sigma, and meets a rounding for each point, feature and term added.
+    rounding = len(sums) * (n + d + len(groups) * trials) * 2.0**-53 * n * found.certain.sigma
+    assert rounding < found.sampled.mean_z * spread - min(means) < 20 * rounding
     if longest == v:
         assert found.certain.mean_z == pytest.approx(massart)
     assert found.certain.mean_z <= massart * (1 + 1e-9)
@@ -151,6 +153,14 @@ def test_c2_delta_is_shared_out_and_gamma_is_the_best(monkeypatch, hidden, ends)
     assert_just_above(result.terms.confidence, confidence(j))
     assert result.bound == pytest.approx(min(map(total, range(-100, 300))))
     assert result.bound < result.proposition <= 1
+
+
+def test_c3_signs_are_drawn_in_batches_that_fit(monkeypatch):
+    sizes, usual = [], complexity.drawn_signs
+    monkeypatch.setattr(complexity, "drawn_signs", lambda *a: sizes.append(a[1]) or usual(*a))
+    monkeypatch.setattr(complexity, "HELD_ENTRIES", 1000 * 3 * 2)  # 3 classes, 2 columns
+    complexity.describe(np.ones((3, 1)), np.arange(3), 3, (0, 1), F(1, 40))
+    assert sizes == [1000] * 6 + [48] * 3
 
 
 def test_the_complexity_term_is_rounded_up():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from derivations.errors import InputError
-from numeric.inclusion import Network, layer_norms, objections, verify, witness
+from numeric.inclusion import Network, RadiusExceeded, layer_norms, objections, verify, witness
 
 NETWORK = Network([[[1, -2], [3, 0]], [[1, 1, -1]]], "relu")
 PROOF = witness(NETWORK, [3, 3])
@@ -17,6 +17,13 @@ def test_a_negative_bias_spends_radius_too():
     network, proof = Network([[[1, -2]]], "relu"), [[(-2, [(0, 1)])]]
     assert verify(proof, network, [3])
     assert not verify(proof, network, [2])
+    with pytest.raises(RadiusExceeded):
+        witness(network, [2])
+
+
+def test_each_layer_reads_the_one_just_below():
+    network = Network([[[2, 1]], [[3, 0]], [[5, -1]]], "t**2")
+    assert network.units([1], lambda t: t * t) == [[3], [27], [5 * 27**2 - 1]]
 
 
 @pytest.mark.parametrize(

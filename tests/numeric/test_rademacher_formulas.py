@@ -4,12 +4,14 @@ import math
 import sys
 from fractions import Fraction as F
 from itertools import product
+from types import SimpleNamespace
 
 import mpmath as mp
 import numpy as np
 import pytest
 
 from derivations.errors import InputError
+from numeric.enclosure.intervals import Interval
 from numeric.rademacher import constants, formulas, layers, outward, sampling, upper
 from numeric.rademacher.constants import Peel
 from numeric.rademacher.summary import Summary
@@ -178,6 +180,24 @@ def test_the_constants_of_a_peel(activation, rho, pairs):
             assert truth - 1e-12 <= mp.mpf(1) * w <= mp.mpf(1) * truth
 
 
+def test_a_peel_takes_each_constant_from_the_safe_end_of_its_enclosure(monkeypatch):
+    analysis = SimpleNamespace(
+        lipschitz=Interval(2.0, 4.0),
+        odd=Interval(1.0, 5.0),  # no part is steeper than the whole
+        even=Interval(0.5, 2.0),
+        at_zero=Interval(-0.5, 0.25),
+        value=lambda x: Interval(x, x + 1) if x > 0 else Interval(2 * x - 1, 2 * x + 3),
+    )
+    monkeypatch.setattr(constants, "certified", lambda _: analysis)
+    reaches = (1 - 0.25, -0.5 + 7)  # from the right of 0 at radius 1, and from the left at 5
+    expected = [Peel(6, F(4, 3), 0.5, reaches), Peel(4, 2, 0.5, reaches)]
+    assert constants.peels("loosely known", [1, 5, 9]) == expected
+
+
+def test_a_class_of_radius_zero_reaches_nothing():
+    assert constants.peels("max(-t, 0) + 1/3", [0, 1])[0].w == (0,)
+
+
 def test_rounding_outward():
     for value in (F(1, 3), F(1, 10), F(-1, 3), F(-1, 10), F(1, 10**400), 2**53 + 1):
         low, high = outward.down(value), outward.up(value)
@@ -205,7 +225,7 @@ def test_a_sampled_interval_is_the_mean_give_or_take_the_slack(monkeypatch):
     signs = np.vstack(drawn)
     mean = (signs @ (functions - [2, 1, 7]).T).max(axis=1).mean()
     slack = math.sqrt(2 * (1 + 9 + 0.25) * math.log(2 / 0.1) / 1000)
-    assert signs.shape == (1000, 3)
+    assert [batch.shape for batch in drawn] == [(300, 3)] * 3 + [(100, 3)]
     assert (found.low, found.high) == pytest.approx([(mean - slack) / 3, (mean + slack) / 3], 1e-9)
     assert sampling.sampled_complexity(functions, 1, 0.1).low == 0
 
@@ -214,6 +234,11 @@ def test_a_sampled_interval_allows_for_the_rounding_of_a_large_common_part():
     # The centre of the two functions is no float, and the allowance must scale with their size.
     found = sampling.sampled_complexity([[2.0**53], [2.0**53 + 2]], 4000, 0.5)
     assert found.low == 0 and 4000 < found.high < 4 * 4000
+
+
+def test_a_sampled_interval_keeps_its_slack_when_the_squares_underflow():
+    found = sampling.sampled_complexity([[1e-170] * 2, [-1e-170] * 2], 1)
+    assert found.low <= 1e-170 / 2 <= found.high  # one trial gives 0, or twice the truth
 
 
 def test_signs_are_fair_and_blocks_cover_every_row():

@@ -62,6 +62,7 @@ def test_an_input_carries_what_its_conversion_loses():
     flushed = 2.0**-126 * np.array([0, 0, 0, 0, 1, 1, 1])
     assert (Context(FLOAT32, Allowance.STABLE).given(values).error == moved + flushed).all()
     assert Context(FLOAT64, Allowance.STABLE).given(values).exact
+    assert Context(FLOAT64, Allowance.STABLE).given(np.float32([1])).value.dtype == np.float64
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from tests.stress.mutation.processes import Note, allow
 
 PIECES = "numeric/generated/"
 # A cache in these would hide from one test what an earlier test has been through.
-_CACHING = ("derivations", "numeric.kernels", "numeric.pieces", "numeric.rounding")
+_CACHING = ("derivations", "numeric.kernels", "numeric.pieces", "numeric.rounding", "tests.numeric")
 BUDGETS_PER_FILE = 6
 
 
