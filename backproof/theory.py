@@ -6,8 +6,8 @@ from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
-from backproof.cli.common import progress
-from derivations.errors import InputError
+from backproof.progress import progress
+from derivations.errors import InputError, checked_seed
 from numeric import rademacher
 from numeric.inclusion import Network, layer_norms, verify, witness
 from numeric.rademacher import complexity, population_complexity
@@ -94,7 +94,7 @@ def run(claim: claims.Claim, *, seed: int = 0, effort: int = 1) -> Result:
         advance(1, f"{claim.id}: case {tried:,}")
 
     with progress(None, "searching") as advance:
-        found = runner.run(claim, seed=seed, effort=effort, on_case=count)
+        found = runner.run(claim, seed=checked_seed(seed), effort=effort, on_case=count)
     headline = f"{found.status}: {claim.id} ({', '.join(found.facts)})"
     text = "\n  ".join([headline, *found.explanation])
     return Result(found.status, found.cases, found.closest_ratio, found.counterexample, text)

@@ -76,3 +76,8 @@ def main() -> None:
             print_json({"error": str(error)})
         say(wrapped(f"error: {error}"), error=True)
         sys.exit(UNUSABLE)
+    except SystemExit as exit:
+        # Typer exits while it handles a usage error, which it has shown on standard error.
+        if "--json" in sys.argv and (told := getattr(exit.__context__, "format_message", None)):
+            print_json({"error": told()})
+        raise

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from backproof.cli.common import OK, Json, finish, print_json, progress, say
+from backproof.cli.common import OK, Json, finish, print_json, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
+from backproof.progress import progress
 from backproof.text import one_line, wrapped
 
 ModelFile = Annotated[

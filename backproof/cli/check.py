@@ -12,6 +12,7 @@ from backproof.cli import common, results
 from backproof.cli.objective_flags import objective_flags
 from backproof.cli.results import Result
 from backproof.cli.summary import show_summary
+from backproof.progress import progress
 from backproof.text import one_line
 from derivations.errors import InputError
 
@@ -45,7 +46,8 @@ def check(
     """Validate implementations of a loss and its gradient."""
     from numeric.objective import Objective
 
-    Objective(**fields)  # refused once, and not for each target
+    # Refused once, and not for each target. The code may bring a loss that suits any output.
+    Objective(**dict(fields, loss=fields.get("loss", "squared")))
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
     flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}
@@ -100,7 +102,7 @@ def _replies(jobs: list[dict[str, Any]], timeout: float) -> dict[int, Any]:
     replies: dict[int, Any] = {}
     total = len(jobs) if len(jobs) > 1 else None
     label = f"0 of {total} checked" if total else "checking"
-    with suppress(KeyboardInterrupt), common.progress(total, label) as advance:
+    with suppress(KeyboardInterrupt), progress(total, label) as advance:
 
         def done(index: int, reply: Any) -> None:
             replies[index] = reply

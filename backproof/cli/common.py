@@ -8,13 +8,12 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from backproof.text import one_line, printable
+from backproof.text import printable
 
 JSON_FORMAT = 1
 OK, FAILED, UNUSABLE = 0, 1, 2
@@ -35,7 +34,7 @@ def say(text: str = "", colour: str | None = None, *, error: bool = False) -> No
     except BrokenPipeError:
         # The reader, such as `head`, has gone. Typer would give status 1, which means a failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if error else 1)
-        raise typer.Exit(PIPE_CLOSED) from None
+        sys.exit(PIPE_CLOSED)
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -51,25 +50,6 @@ def _portable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_portable(entry) for entry in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-@contextmanager
-def progress(total: int | None, label: str) -> Iterator[Callable[..., None]]:
-    """A bar on a terminal's standard error. Yields `advance(steps=1, label=None)`."""
-    if not sys.stderr.isatty():
-        yield lambda steps=1, label=None: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda steps=1, label=None: bar.update(
-            task, advance=steps, description=label and one_line(label)
-        )
 
 
 def finish(statuses: Iterable[int]) -> NoReturn:

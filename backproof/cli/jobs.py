@@ -52,6 +52,9 @@ def replay(
         if len(able) > 1:  # and one class must not be held to another's objective
             able = {n: b for n, b in able.items() if choose(b, {})[0] == saved.objective} or able
         given = target, saved.case, saved.objective, saved.before
+        if left := ", ".join(name for name in bindings if name not in able):
+            note = f"Run on {', '.join(able)}. The saved input or objective does not suit {left}."
+            able = {n: replace(b, notes=(note, *b.notes)) for n, b in able.items()}
         return _reply({name: checking.run_case(bound, *given) for name, bound in able.items()})
 
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof.cli.common import OK, Json, Seed, finish, print_json, progress, say
+from backproof.cli.common import OK, Json, Seed, finish, print_json, say
 from backproof.cli.data_flags import DataFile, Label
+from backproof.progress import progress
 from backproof.text import one_line, wrapped
 from derivations.errors import InputError
 

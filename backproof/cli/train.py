@@ -14,14 +14,14 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof.cli.common import OK, Json, Seed, finish, print_json, progress, say
+from backproof.cli.common import INTERRUPTED, OK, Json, Seed, finish, print_json, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
+from backproof.progress import progress
 from backproof.text import one_line, wrapped
 from derivations.errors import InputError
 
 PLAIN_HIDDEN, PLAIN_LAYERS, PLAIN_LAM = "sigmoid", "32", 1.0
 CERTIFIABLE_HIDDEN, CERTIFIABLE_LAYERS = "hardtanh", "16"
-INTERRUPTED = 128 + signal.SIGINT
 FEW_CLASSES = 20
 
 Out = Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model, an .npz file.")]

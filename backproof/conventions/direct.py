@@ -8,7 +8,7 @@ from backproof.adapters.binding import Binding
 from backproof.adapters.calling import name_of
 from backproof.adapters.frameworks import bind_framework
 from backproof.adapters.native import native_subject
-from backproof.conventions.closeness import Sizes
+from backproof.conventions.closeness import Evaluate, Sizes, attempt, probe
 from backproof.conventions.errors import SeveralFoundError
 from backproof.conventions.limits import find_space, runs, trial_sizes
 from backproof.conventions.matches import Search
@@ -37,37 +37,58 @@ def find_native(search: Search, convention: Convention) -> Binding | None:
     if search.code.named and len(search.code.members) > 1:
         return None
     working: dict[str, tuple[Function, Sizes]] = {}
+    parts: dict[str, set[str]] = {}
     for name, function in search.functions.items():
         if takes_four(function) and wanted <= {name}:
             framed = bind_framework(function, search.precision, search.fields)
             evaluate = (framed or bind_native(name, function, search.precision)).subject.evaluate
             options = trial_sizes(convention, [function])
             if sizes := next((s for s in options if runs(evaluate, s)), None):
-                working[name] = function, sizes
-    used = {n for name, (f, _) in working.items() for n in names_used(f) - {name}}
-    names = [name for name in working if name not in used] or list(working)
+                working[name], parts[name] = (function, sizes), _parts(evaluate, sizes)
+    # A function stands for those that it calls, unless it passes on only a part of their answer.
+    covered = {
+        inner
+        for name, (function, _) in working.items()
+        for inner in names_used(function) & working.keys() - {name}
+        if parts[inner] <= parts[name]
+    }
+    names = [name for name in working if name not in covered] or list(working)
     if len(names) > 1:
         raise SeveralFoundError({name.removeprefix("your_"): working[name][0] for name in names})
     if not names:
         return None
     function, sizes = working[names[0]]
+    others = [] if search.code.named else unchecked(_rivals(search, function))
     if not search.code.named and (
         bound := bind_framework(function, search.precision, search.fields)
     ):
-        return bound
+        return replace(bound, notes=(*bound.notes, *others))
     binding = bind_native(name_of(function), function, search.precision)
     space, notes = find_space(binding.subject.evaluate, sizes, convention, Space(), shallow=True)
     if not search.code.named:
-        notes.insert(0, f"Read as native: {names[0]}(thetas, X, Y, lam).")
-        classes = search.code.objects().items()
-        notes += unchecked(
-            [n for n, c in classes if speaks_of(" ".join(dir(c)), "loss", "gradient")]
-        )
+        notes = [f"Read as native: {names[0]}(thetas, X, Y, lam).", *notes, *others]
     return replace(binding, subject=replace(binding.subject, space=space), notes=tuple(notes))
 
 
-def unchecked(classes: Sequence[str]) -> list[str]:
-    return [f"Not checked: {', '.join(classes)}. Name one, as in FILE:NAME."] if classes else []
+def _parts(evaluate: Evaluate, sizes: Sizes) -> set[str]:
+    answer = attempt(evaluate, probe(sizes)) or attempt(evaluate, probe(sizes, 2))
+    return {part for part in ("loss", "grads") if getattr(answer, part, None) is not None}
+
+
+def _rivals(search: Search, chosen: Function) -> list[str]:
+    """What else may be an implementation, to judge by its names. `chosen` does not use it."""
+    words = {name: " ".join(dir(value)) for name, value in search.code.objects().items()}
+    for name, function in search.functions.items():
+        if function is not chosen and len(parameters(function)) >= 3:
+            words[name.removeprefix("your_")] = name
+    used = names_used(chosen)
+    return [
+        name for name in words if name not in used and speaks_of(words[name], "loss", "gradient")
+    ]
+
+
+def unchecked(names: Sequence[str]) -> list[str]:
+    return [f"Not checked: {', '.join(names)}. Name one, as in FILE:NAME."] if names else []
 
 
 def bind_native(name: str, function: Function, precision: Precision | None) -> Binding:

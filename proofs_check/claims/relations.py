@@ -100,7 +100,9 @@ class Comparison(Relation):
         if self._has_symbols():
             return False
         (left, _), (right, _) = _ends(self.left), _ends(self.right)
-        return bool(abs(left - right) < ROUNDING * abs(right))
+        # Beside 0 nothing gives a scale, and a residual's terms are taken to be near 1.
+        scale = 1 if left == 0 or right == 0 else abs(right)
+        return bool(abs(left - right) < ROUNDING * scale)
 
 
 class Equal(Comparison):

@@ -36,7 +36,11 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
     else:
         wrong = findings.wrong(judgement, at_point(judgement))
         # At a large point anything fits a 16-bit bound, so the error itself must be small.
-        small = judgement.excess < np.sqrt(BFLOAT16.u)
+        small = all(
+            abs(part.got - part.right).max() <= np.sqrt(BFLOAT16.u) * abs(part.right).max()
+            for part in judgement.parts
+            if part.excess.any()
+        )
         hint = (findings.MAYBE_COARSE,) * bool(
             small and variants.fits_16_bits([judgement], standard)
         )
@@ -44,8 +48,12 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
 
     defined = all(np.isfinite(part.right).all() for part in judgement.parts)
     doubt = power.doubt(standard.precision) if defined else findings.UNDEFINED
-    if power.blind and not doubt:
-        names = " and ".join(numbered(n) for n in range(len(case.thetas)) if n in power.blind)
+    # Near an optimum the terms cancel, and what is left may be no larger than their rounding.
+    faint = power.blind | {
+        n for n, ratio in power.finest.items() if power.TOO_WIDE < ratio < np.inf
+    }
+    names = " and ".join(numbered(n) for n in range(len(case.thetas)) if n in faint)
+    if names and not doubt:
         note = f"The gradient of {names} could be off by half and still be within its bound."
         outcome = replace(outcome, notes=(*outcome.notes, note))
     return replace(outcome, findings=(*outcome.findings, *found), undecided=doubt)

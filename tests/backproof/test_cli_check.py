@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -109,7 +110,6 @@ def test_strict_turns_a_warning_into_status_1(run):
     [
         ("--hidden", "rleu"),
         ("--output", "tanh", "--loss", "cross-entropy"),
-        ("--output", "identity"),
         ("--dtype", "int8"),
         ("--as", "ex5"),
         ("--timeout", "0"),
@@ -150,6 +150,13 @@ SAVED = {
 def test_replay_uses_the_saved_objective(run, objective, status):
     write({"net.py": FAULTY, "case.json": json.dumps(SAVED | {"objective": objective})})
     assert run("replay", "case.json", "net.py")[0] == status
+
+
+def test_replay_names_the_code_that_it_could_not_run(run):
+    deep = FAULTY.replace("m = len(X)", "m = len(X); first, second = thetas")
+    write({"net.py": RIGHT + deep.replace("def cost", "def deep"), "case.json": json.dumps(SAVED)})
+    (result,) = run("replay", "case.json", "net.py", "--json")[1]["results"]
+    assert result["notes"][0] == "Run on cost. The saved input or objective does not suit deep."
 
 
 def test_an_input_that_the_code_does_not_take_is_an_error(run):
@@ -269,3 +276,22 @@ def test_the_table_shows_half_an_implementation_and_whose_it_is(run):
     write({f"{student}/hw.py": loss_alone, "utils.py": HELPER})
     words = " ".join(run("check", ".")[1].split())
     assert f"warn {student}/hw.py no gradient found, " in words
+
+
+def test_a_flag_may_change_the_output_of_a_program_with_a_squared_loss(run):
+    program = shlex.join([sys.executable, str(ROOT / "tests/fixtures/protocol-v1.py")])
+    assert run("check", "--command", program, "--output", "identity")[0] == 0
+
+
+def test_a_usage_error_is_a_document_too(run):
+    status, document = run("check", "net.py", "--seed", "-1", "--json")
+    assert status == 2 and "--seed" in document["error"]
+
+
+def test_an_error_into_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "backproof", "check", "--json"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=ROOT)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")

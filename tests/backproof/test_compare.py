@@ -98,3 +98,21 @@ def test_a_part_left_out_is_noted_and_a_wrong_shape_is_an_error():
     assert "No gradient was given" in str(bp.compare(J, None, *case))
     assert bp.compare(J, [grads[0].T], *case).verdict == "error"
     assert bp.compare(None, None, *case).verdict == "error"
+
+
+def near_an_optimum(gap):
+    """Two labels that pull opposite ways, so that the gradient is gap / 2 in the bias."""
+    X, Y = np.zeros((4000, 1), "float32"), np.tile(np.float32([[1], [-1 - gap]]), (2000, 1))
+    return [np.zeros((1, 2), "float32")], X, Y, 0, LINEAR
+
+
+def test_a_pass_says_when_the_gradient_is_lost_in_its_rounding():
+    report = bp.compare(None, [np.zeros((1, 2), "float32")], *near_an_optimum(2**-14))
+    assert report.verdict == "pass"
+    assert any("could be off by half" in note for note in report.notes)
+
+
+def test_a_negated_gradient_is_not_blamed_on_16_bits():
+    report = bp.compare(None, [np.float32([[-(2**-7), 0]])], *near_an_optimum(2**-6))
+    assert report.verdict == "fail"
+    assert not any("16-bit" in note for note in report.notes)

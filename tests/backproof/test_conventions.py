@@ -382,6 +382,17 @@ def test_a_class_beside_a_native_function_is_said_to_be_unchecked():
     assert "Not checked: Net. Name one, as in FILE:NAME." in checking.bind(code).notes
 
 
+def test_a_function_beside_a_native_one_is_said_to_be_unchecked():
+    code = {"stable": networks.stable, "nn_cost": module(EX4).nn_cost}
+    assert "Not checked: nn_cost. Name one, as in FILE:NAME." in checking.bind(code).notes
+
+
+def test_a_wrapper_that_gives_only_the_loss_does_not_hide_the_gradient():
+    code = {"cost": networks.altered(networks.stable, grad=lambda g: 2 * g)}
+    exec("def objective(*arguments):\n    return cost(*arguments)[0], None", code)
+    assert bp.check(code).verdict == "fail"
+
+
 def test_an_accuracy_beside_a_gradient_is_not_taken_for_a_loss():
     accuracy = ("return J,", "return np.mean(H.argmax(1) == y - 1),")
     assert (

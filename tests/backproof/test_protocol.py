@@ -70,6 +70,25 @@ def test_too_few_digits_are_not_called_wrong(tmp_path, flags, form, mend):
         check(compiled(tmp_path, *flags, change=("%.17g", form)))
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (('"%s%.17g"', '"%s%g"'), "6 digits of the gradient"),
+        (('"%s%.17g"', '"%s%.16f"'), "16 (digits|decimal places) of the gradient"),
+        (("%.17g, ", "%.12g, "), "12 digits of the loss"),
+    ],
+)
+def test_the_loss_and_the_gradient_each_need_their_digits(tmp_path, change, words):
+    with pytest.raises(InputError, match=words):
+        check(compiled(tmp_path, change=change))
+
+
+def test_a_constant_loss_is_wrong_and_not_short(tmp_path):
+    assert (
+        check(compiled(tmp_path, change=("id, loss);", "id, 0.5 + 0 * loss);"))).verdict == "fail"
+    )
+
+
 def test_too_few_digits_show_in_a_program_that_gives_only_the_loss():
     body = "print(line.split(',')[0] + ', \"loss\": %.15g}' % (len(line) / 7e3))"
     with pytest.raises(InputError, match="at most 15 digits"), bind_command(program(body)):

@@ -98,6 +98,8 @@ def test_rounding_alone_refutes_no_sampled_claim():
 
     assert run(tenth(1), "sampled", n=st.integers(1, 99)).status == "undecided"
     assert run(tenth(1 - 1e-9), "sampled", n=st.integers(1, 99)).status == "refuted"
+    residual = run(lambda n: theory.AtMost(0.1 + 0.2 - 0.3, 0), "sampled", n=st.just(1))
+    assert residual.status == "undecided"
 
 
 def test_a_float_inside_a_class_is_suspected():
