@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction as F
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +14,8 @@ NETWORK = Network([[[1, -2], [3, 0]], [[1, 1, -1]]], "relu")
 PROOF = witness(NETWORK, [3, 3])
 
 
-def test_a_negative_bias_spends_radius_too():
-    network, proof = Network([[[1, -2]]], "relu"), [[(-2, [(0, 1)])]]
+def test_negative_weights_and_biases_spend_radius_too():
+    network, proof = Network([[[-1, -2]]], "relu"), [[(-2, [(0, -1)])]]
     assert verify(proof, network, [3])
     assert not verify(proof, network, [2])
     with pytest.raises(RadiusExceeded):
@@ -50,8 +51,7 @@ def test_the_largest_row_is_found_when_float_sums_rank_another_first():
     tiny, count = 2.0**-53, 200
     # Column-major, so that each row is summed in order and every tiny term is lost to a tie.
     rows = [[1.0] + [tiny] * count, [1 + (count - 4) * tiny] + [0.0] * count]
-    for layer in (np.array(rows), np.asfortranarray(rows)):
-        assert layer_norms(Network([layer], "relu")) == (1 + count * tiny,)
+    assert layer_norms(SimpleNamespace(layers=[np.asfortranarray(rows)])) == (1 + count * tiny,)
     row = np.r_[[0.125] * 8, [tiny / 8] * 120]  # lost even to NumPy's eight running sums
     rival = np.r_[math.nextafter(1 + 12 * tiny, 2), np.zeros(127)]
     assert layer_norms(Network([[row, rival]], "relu")) == (1 + 16 * tiny,)
@@ -62,6 +62,7 @@ def test_a_network_keeps_its_own_unchangeable_copy():
     network = Network([given], "relu")
     given[0, 0] = 9
     assert network.layers[0].tolist() == [[1, 2, 3]]
+    assert network.activation == "relu"
     with pytest.raises(ValueError, match="read-only"):
         network.layers[0][0, 0] = 9
 

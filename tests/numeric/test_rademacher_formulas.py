@@ -87,10 +87,28 @@ def test_a3_is_never_rounded_down():
         assert_just_above(found, sum(map(F, law)) / size / 9, 1e-13)
 
 
+def test_a3_allows_for_terms_that_a_long_sum_loses():
+    law = [1.0] * 64 + [2.0**-54] * (2**14 - 65) + [0.0]
+    assert_just_above(formulas.bound_a3([1], PEELS[2], law, 1), sum(map(F, law)) / 2**14, 1e-11)
+
+
 def test_a1_is_for_the_first_layer_unless_told_and_zero_at_a_zero_radius():
     assert_just_above(formulas.bound_a1(0, 1, PEELS[0], 1), F(2, 3))
     assert formulas.bound_a1(math.inf, 0, PEELS[0], N) == 0
     assert formulas.bound_6_1([1e300, 1e300, 0], 1, N) == 0
+
+
+def test_a1_rounds_the_constants_share_up():
+    for n in range(70, 75):  # where c_n is no longer a float
+        c_n = F(sum(math.comb(n, i) * abs(n - 2 * i) for i in range(n + 1)), n * 2**n)
+        assert_just_above(formulas.bound_a1(0, 1, PEELS[2], n), c_n)
+
+
+def test_weights_beyond_the_largest_float_still_give_bounds():
+    radii, peel = [1] * 1101, Peel(1, 2)  # N'_k = 2**(k + 1) - 1
+    truth = (2 + mp.sqrt(2 * 3 * mp.log(2**1101 - 1))) / 3
+    assert_just_above(formulas.bound_a4(radii, peel, 2, 3, 3), truth)
+    assert_just_above(formulas.bound_a3(radii, peel, [1, 3], 3), 1)
 
 
 def test_proposition_6_1():

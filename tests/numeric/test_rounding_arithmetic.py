@@ -103,6 +103,7 @@ def test_rearranging_adds_no_error(context):
         (x.T, values.T, errors.T),
         (x[:, 1:], values[:, 1:], errors[:, 1:]),
         (x.widened(0.5), values, errors + 0.5),
+        (number(context, -2, errors).spread((2, 3)), np.full((2, 3), -2), errors),
         (x[0].spread((2, 3)), values[[0, 0]], errors[[0, 0]]),
         (number(context, values, 0.5).spread((2, 3)), values, np.full((2, 3), 0.5)),
     ]:

@@ -134,6 +134,14 @@ def test_an_output_slope_may_be_worked_out_from_the_output(output, cancelled):
     assert found.deltas.error == close([[4 * U * cancelled * (4 - math.tanh(2))]])
 
 
+def test_no_slack_times_an_infinite_slope_adds_nothing():
+    endless = stub() + "distance_slope = fixed(float('inf'), 0)\n"
+    assert (
+        evaluate(Objective(output="tanh", loss="squared"), STABLE, [2], [4], endless).deltas.error
+        == 0
+    )
+
+
 @pytest.mark.parametrize(
     ("allowance", "labels", "slack"),
     [
