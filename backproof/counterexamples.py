@@ -89,13 +89,17 @@ def _parse(document: Any) -> Saved:
     if missing := [name for name in (*_INPUT, "objective") if name not in document]:
         raise InputError(f"It lacks {', '.join(missing)}.")
     objective = read_objective(document["objective"])
-    thetas, X, Y, lam = (document[name] for name in _INPUT)
     dtype, before = document.get("dtype"), document.get("before")
     if before is not None and not (isinstance(before, dict) and before.keys() >= set(_INPUT)):
         raise InputError(f"Its before must be an object with {', '.join(_INPUT)}.")
+
+    def case(fields: Mapping[str, Any]) -> "Case":
+        thetas, X, Y, lam = (fields[name] for name in _INPUT)
+        return as_case(thetas, X, Y, lam, objective)
+
     return Saved(
-        as_case(thetas, X, Y, lam, objective),
+        case(document),
         objective,
         None if dtype is None else read_precision(dtype).name,
-        before and as_case(before["thetas"], before["X"], before["Y"], before["lam"], objective),
+        None if before is None else case(before),
     )
