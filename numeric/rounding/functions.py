@@ -34,6 +34,8 @@ def _saturating(result: Tracked, gap: Array) -> Tracked:
     edge = np.sqrt(context.u)
     saturated = gap < edge
     if not saturated.any():
+        # The true value is safe, but the code's own rounding may take it all the way to the limit.
+        context.saturated |= bool((gap <= result.error).any())
         return result
     context.saturated = True
     return result.widened(saturated * edge) if context.allowance == Allowance.SATURATED else result

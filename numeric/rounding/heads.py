@@ -100,7 +100,7 @@ def _evaluate(
     e = f.term(z)
     S = _column_sums(e, context)
     L, h = f.normaliser(S), f.share(e, S)
-    if h.value.min() < np.sqrt(context.u):
+    if h.value.min() < np.sqrt(context.u) or (len(z.value) > 1 and (h.value <= h.error).any()):
         context.saturated = True
     P = _column_sums(f.pull(z, h, L, y).spread(shape), context)
     # Labels that sum to 1 only up to rounding may be taken to sum to 1 exactly.

@@ -57,7 +57,8 @@ def unstable(judgement: Judgement) -> Finding:
     lost = tuple(m for m in judgement.mismatches if not math.isfinite(m.got))
     right = judgement.reference
     place = "saturation" if right.saturated else "overflow"
-    causes = {"a unit saturates": right.saturated, "a value overflows": right.overflow}
+    overflow = right.overflow or not right.saturated  # if only by the code's own rounding
+    causes = {"a unit saturates": right.saturated, "a value overflows": overflow}
     where = " and ".join(cause for cause, present in causes.items() if present)
     symptom = "NaN or inf" if lost else "far off"
     message = f"{_subject(lost or judgement.mismatches)} {symptom} where {where}."

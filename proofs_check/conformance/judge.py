@@ -132,6 +132,10 @@ def _compare(
     return right, tuple(mended)
 
 
+def _may_round_to_inf(compared: tuple[Part, ...], precision: Precision) -> bool:
+    return any((part.bound > precision.largest - abs(part.right)).any() for part in compared)
+
+
 def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
     right, compared = _compare(case, answer, standard)
     excesses = [part.excess for part in compared]
@@ -140,7 +144,7 @@ def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
         return Judgement(case, answer, right, compared, None, (), 0.0, standard)
     if right.overflow:
         kind = "unstable"
-    elif right.saturated:
+    elif right.saturated or _may_round_to_inf(compared, standard.precision):
         loose = zip(_compare(case, answer, standard, right)[1], excesses, strict=True)
         unexplained = [np.isfinite(p.got) * np.minimum(p.excess, excess) for p, excess in loose]
         if any(excess.any() for excess in unexplained):

@@ -7,7 +7,7 @@ import numpy as np
 from numeric.case import Case
 from numeric.rounding.precision import BFLOAT16
 from proofs_check.conformance import findings, variants
-from proofs_check.conformance.judge import Power, Standard, judge, lost_tails
+from proofs_check.conformance.judge import Part, Power, Standard, judge, lost_tails
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import Answer
 from proofs_check.diagnosis.faults import numbered
@@ -36,11 +36,7 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
     else:
         wrong = findings.wrong(judgement, at_point(judgement))
         # At a large point anything fits a 16-bit bound, so the error itself must be small.
-        small = all(
-            abs(part.got - part.right).max() <= np.sqrt(BFLOAT16.u) * abs(part.right).max()
-            for part in judgement.parts
-            if part.excess.any()
-        )
+        small = all(_is_close(part) for part in judgement.parts if part.excess.any())
         hint = (findings.MAYBE_COARSE,) * bool(
             small and variants.fits_16_bits([judgement], standard)
         )
@@ -57,3 +53,8 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
         note = f"The gradient of {names} could be off by half and still be within its bound."
         outcome = replace(outcome, notes=(*outcome.notes, note))
     return replace(outcome, findings=(*outcome.findings, *found), undecided=doubt)
+
+
+def _is_close(part: Part) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(abs(part.got - part.right).max() <= np.sqrt(BFLOAT16.u) * abs(part.right).max())

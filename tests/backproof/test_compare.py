@@ -116,3 +116,26 @@ def test_a_negated_gradient_is_not_blamed_on_16_bits():
     report = bp.compare(None, [np.float32([[-(2**-7), 0]])], *near_an_optimum(2**-6))
     assert report.verdict == "fail"
     assert not any("16-bit" in note for note in report.notes)
+
+
+def cancelling(big, dtype):
+    """A logit that is truly 0, but big + 20 rounds to big, so that the code may see -20."""
+    thetas = [np.array([[0, 1, 1, 1, 1], [0, 0, 0, 0, 0]])]
+    assert float(np.array(big, dtype) + np.array(20, dtype)) == big
+    return thetas, [[big, 20, -big, -20]], [[1, 0]], 0
+
+
+@pytest.mark.parametrize("output", ["sigmoid", "softmax"])
+def test_inf_is_no_fault_where_rounding_can_saturate_a_unit(output):
+    objective = bp.Objective(output=output)
+    report = bp.compare(np.inf, None, *cancelling(2.0**30, "float32"), objective, "float32")
+    assert [finding.code for finding in report.findings] == ["non-finite-at-saturation"]
+    # In float64 the same sum is exact, and nothing excuses an infinite loss.
+    assert bp.compare(np.inf, None, *cancelling(2.0**30, "float32"), objective).verdict == "fail"
+
+
+def test_inf_is_no_fault_where_rounding_can_overflow_the_loss():
+    case = cancelling(2.0**100, "float32")
+    report = bp.compare(np.inf, None, *case, LINEAR, "float32")
+    assert [finding.code for finding in report.findings] == ["non-finite-at-overflow"]
+    assert bp.compare(np.inf, None, *case, LINEAR).verdict == "fail"
