@@ -113,10 +113,8 @@ def train(
                 fit = fit_penalised(task, lam, seed=seed, watch=watch)
         chosen = None if positive is None else class_names(positive)
         thetas = on_raw_inputs(fit.thetas, declared)
-        if fit.ending == "stopped" and out.is_file():
-            out = out.with_stem(
-                f"{out.stem}.interrupted"
-            )  # half a run must not replace a whole one
+        if fit.ending == "stopped" and out.is_file():  # half a run must not replace a whole one
+            out = out.with_stem(f"{out.stem}.interrupted")
         write_model(out, Model(thetas, hidden, names, chosen, declared, sample.features))
 
     result = {

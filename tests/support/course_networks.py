@@ -28,6 +28,8 @@ def nn_cost(p, a, b, c, X, y, lam):
     return J, np.r_[G1.ravel("F"), G2.ravel("F")]
 """
 
+# The parts of EX4 that tests most often replace.
+HEAD, RESULT = "(p, a, b, c, X, y, lam):", 'return J, np.r_[G1.ravel("F"), G2.ravel("F")]'
 STAGES = """
 def forward(X, parameters):
     A1 = np.maximum(parameters["W1"] @ X + parameters["b1"], 0)
