@@ -74,7 +74,9 @@ def sigmoid(x: Tracked) -> Tracked:
 
 def softplus(x: Tracked) -> Tracked:
     gap = np.log1p(np.exp(-x.size))
-    passed = x.error * _logistic(x.value + x.error)
+    reach = x.value + x.error
+    x.context.softplus_reach = np.fmax.reduce(reach, axis=None, initial=x.context.softplus_reach)
+    passed = x.error * _logistic(reach)
     return _saturating(_result(x, np.maximum(x.value, 0) + gap, passed, level=1), gap)
 
 

@@ -87,6 +87,9 @@ def reference(
             used = tap("theta", theta, site)
             logit, logit_size = sum_of_products(f.logit_terms(used[:, 1:], used[:, :1], A, ones))
             logits.append(logit)
+        if allowance >= Allowance.TEXTBOOK:
+            # log(1 + exp(t)) may be inf in a hidden layer, which a later unit can make finite.
+            context.watch(np.exp(np.array(context.softplus_reach)))
 
         last = head(f, textbook, logits[-1], labels, objective)
         logits[-1].known.clear()

@@ -27,6 +27,7 @@ class Context:
     allowance: Allowance
     saturated: bool = False  # a unit came within sqrt(u) of its limit, or may be rounded onto it
     overflow: bool = False  # a value, or a sum on the way to one, may overflow
+    softplus_reach: float = 0.0  # the largest argument that a softplus may have been given
     kink: bool = False  # a jump in a slope lies within rounding distance
     open_ended: bool = False  # a cost has lost all its digits, and may be any amount too large
 

@@ -139,3 +139,11 @@ def test_inf_is_no_fault_where_rounding_can_overflow_the_loss():
     report = bp.compare(np.inf, None, *case, LINEAR, "float32")
     assert [finding.code for finding in report.findings] == ["non-finite-at-overflow"]
     assert bp.compare(np.inf, None, *case, LINEAR).verdict == "fail"
+
+
+@pytest.mark.parametrize(("logit", "verdict"), [(798, "warn"), (698, "fail")])
+def test_an_overflowing_softplus_may_leave_a_finite_loss(logit, verdict):
+    """exp(798) is inf, so the textbook's output is 1 and its loss 1/2. exp(698) is finite."""
+    objective = bp.Objective(hidden="softplus", loss="squared")
+    thetas = [[[0, logit]], [[0, 2**-7]]]
+    assert bp.compare(0.5, None, thetas, [[1]], [[0]], 0, objective).verdict == verdict
