@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 
 from numeric.case import Array
+from numeric.rounding.libraries import extra_error, own_error
 from numeric.rounding.tracked import Allowance, Context, Tracked, select
-
-# A library's function may be off by this many u. Vector libraries promise 4 ulp, which is 8 u.
-# The 16-bit types are computed in float32 and rounded, once per step of a short formula.
-OWN_ERROR, OWN_ERROR_16_BIT = 8, 3
 
 
 def _result(x: Tracked, value: Array, passed: Array, *, level: float = 0) -> Tracked:
     """`level` is the size of the terms that cancel in a textbook form, such as the 1 of 1 + erf."""
     context = x.context
-    own = OWN_ERROR if context.precision.digits > 16 else OWN_ERROR_16_BIT
+    own = own_error(context.precision)
     result = context.rounded(value, np.fmin(passed, np.inf), own)
     if level and context.allowance >= Allowance.TEXTBOOK:
         return result.widened(np.maximum(level - result.size, 0) * (own * context.u))
     return result
+
+
+def _as_libraries_do(name: str, result: Tracked, x: Array, error: Array) -> Tracked:
+    """Add what the libraries' function `name` is known to lose at an argument near x."""
+    return result.widened(extra_error(name, result.context.precision, x, error, result.size))
 
 
 def _saturating(result: Tracked, gap: Array) -> Tracked:
@@ -91,9 +93,7 @@ def _error_function(x: Tracked, name: str) -> Tracked:
 
     passed = np.minimum(x.error * np.exp(-(_nearest_zero(x) ** 2)) * 2 / np.sqrt(np.pi), 2)
     result = _result(x, getattr(special, name)(x.value), passed, level=1)
-    # erfc's tail is exp(-x*x) over x, and libraries round that square.
-    result = result.widened(result.size * np.minimum(x.value**2, 750) * x.context.u)
-    return _saturating(result, special.erfc(x.size))
+    return _saturating(_as_libraries_do(name, result, x.value, x.error), special.erfc(x.size))
 
 
 def _exponential(x: Tracked, function: Callable[[Array], Array], level: float) -> Tracked:
@@ -109,10 +109,24 @@ def _logarithm(x: Tracked, value: Array, argument: Array, level: float) -> Track
     return _result(x, value, -np.log1p(-np.minimum(x.error / argument, 1)), level=level)
 
 
-def _hyperbolic(x: Tracked, function: Callable[[Array], Array]) -> Tracked:
+def log(x: Tracked) -> Tracked:
+    result = _logarithm(x, np.log(x.value), x.value, 0)
+    if x.context.allowance < Allowance.TEXTBOOK:
+        return result
+    # Code may write log1p(-h) where a formula has log(1 - h).
+    return _as_libraries_do("log1p", result, x.value - 1, x.error)
+
+
+def log1p(x: Tracked) -> Tracked:
+    result = _logarithm(x, np.log1p(x.value), 1 + x.value, 0.25)
+    return _as_libraries_do("log1p", result, x.value, x.error)
+
+
+def _hyperbolic(x: Tracked, name: str) -> Tracked:
     steepest = np.cosh(x.size + x.error)
     x.context.watch(steepest)
-    return _result(x, function(x.value), x.error * steepest, level=1)
+    result = _result(x, getattr(np, name)(x.value), x.error * steepest, level=1)
+    return _as_libraries_do(name, result, x.value, x.error)
 
 
 def sqrt(x: Tracked) -> Tracked:
@@ -146,10 +160,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "erfc": lambda x: _error_function(x, "erfc"),
     "exp": lambda x: _exponential(x, np.exp, 0),
     "expm1": lambda x: _exponential(x, np.expm1, 1),
-    "log": lambda x: _logarithm(x, np.log(x.value), x.value, 0),
-    "log1p": lambda x: _logarithm(x, np.log1p(x.value), 1 + x.value, 0.25),
-    "sinh": lambda x: _hyperbolic(x, np.sinh),
-    "cosh": lambda x: _hyperbolic(x, np.cosh),
+    "log": log,
+    "log1p": log1p,
+    "sinh": lambda x: _hyperbolic(x, "sinh"),
+    "cosh": lambda x: _hyperbolic(x, "cosh"),
     "sin": lambda x: _result(x, np.sin(x.value), np.minimum(x.error, 2), level=0.25),
     "cos": lambda x: _result(x, np.cos(x.value), np.minimum(x.error, 2), level=0.25),
     "atan": lambda x: _result(x, np.arctan(x.value), x.error / (1 + _nearest_zero(x) ** 2)),

@@ -82,7 +82,8 @@ class _RowContext(Context):
     overflows: Any = False
 
     def watch(self, size: Array) -> None:
-        over = ~(size < self.precision.largest / 2)
+        # Past a quarter of the largest number the reciprocal is subnormal, and XLA flushes it to 0.
+        over = ~(size < self.precision.largest / 4)
         self.overflows = self.overflows | (over.any(axis=0) if over.ndim > 1 else over)
 
 

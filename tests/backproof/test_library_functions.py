@@ -54,6 +54,32 @@ def test_right_jax_functions_pass(jax, name, dtype):
     assert not report.notes
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("log1p", "float64"), ("sinh", "float32"), ("cosh", "float64")]
+)
+def test_the_least_accurate_functions_of_xla_pass(jax, name, dtype):
+    report = bp.check_function(getattr(jax.numpy, name), f"{name}(t)", dtype=dtype)
+    assert report.verdict == "pass", str(report)
+
+
+def test_xla_s_log1p_is_not_taken_for_an_epsilon(jax):
+    def cost(h, y):
+        return -y * jax.numpy.log(h) - (1 - y) * jax.numpy.log1p(-h)
+
+    report = bp.check_function(cost, "cross-entropy")
+    assert {finding.code for finding in report.findings} <= {"non-finite"}, str(report)
+    with jax.enable_x64(True):
+        J = float(cost(jax.nn.sigmoid(-0.347), 0))  # log1p(-0.4141), where it is weakest
+    assert bp.compare(J, None, [[[-0.347, 0.0]]], [[0.0]], [[0.0]]).verdict == "pass"
+
+
+def test_a_reciprocal_that_xla_flushes_to_zero_counts_as_an_overflow(jax):
+    def log_cosh(h, y):
+        return jax.numpy.log(jax.numpy.cosh(h - y))
+
+    assert bp.check_function(log_cosh, "log(cosh(h - y))", dtype="float32").verdict == "warn"
+
+
 def test_sigmoid_then_bce_clips(torch, F):
     def loss(z, y):
         return F.binary_cross_entropy(torch.sigmoid(z), y)

@@ -7,7 +7,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from numeric.rounding import FLOAT32, Allowance, Tracked, precision_of
+from numeric.rounding import FLOAT32, FLOAT64, Allowance, Tracked, precision_of
 from numeric.rounding.functions import load, slope_slack
 from numeric.rounding.tracked import Context
 
@@ -55,14 +55,15 @@ def test_a_functions_own_error(name, precision, own):
     function, cancelling = FUNCTIONS[name]
     for t in points(name):
         size = abs(function(t))
-        squared = size * t * t if name.startswith("erf") else 0  # the t*t of exp(-t*t)
+        weak = {"erfc": (t * t + 8) * (t > 0), "sinh": abs(t), "cosh": abs(t)}
+        extra = size * weak.get(name, 0) if precision is FLOAT32 else 8 * 2**-13 * (name == "erf")
         stable = apply(name, (t, 0), precision=precision)
         assert stable.value == close(function(t))
-        assert stable.error == close((own * size + squared) * precision.u + precision.underflow)
+        assert stable.error == close((own * size + extra) * precision.u + precision.underflow)
         if precision is FLOAT32:
             rescaled = abs(t) * mp.exp(t) if name.startswith("exp") else 0  # exp2(t * log2(e))
             textbook = apply(name, (t, 0), allowance=Allowance.TEXTBOOK)
-            budget = own * max(size, cancelling) + squared + rescaled
+            budget = own * max(size, cancelling) + extra + rescaled
             assert textbook.error == close(budget * U, rel=1e-5)
 
 
@@ -112,9 +113,15 @@ def test_a_power(x, p):
         assert passed == close(dx * max(slopes[0]) + dp * max(slopes[1]), rel=1e-5)
 
 
-def test_the_square_in_erfs_tail_stops_counting_once_that_tail_is_zero():
-    assert math.exp(-750) == 0
-    assert apply("erf", (100, 0)).error == close((8 + 750) * U)
+@pytest.mark.parametrize(("t", "roundings"), [(-0.42, 8), (-0.41, 264), (-0.36, 264), (-0.34, 8)])
+def test_log1p_has_a_wider_allowance_on_one_stretch_of_float64(t, roundings):
+    size = abs(math.log1p(t))
+    assert apply("log1p", (t, 0), precision=FLOAT64).error == close(roundings * size * 2**-53)
+    assert apply("log1p", (t, 0)).error == close(8 * size * U)
+
+
+def test_the_tail_of_erfc_keeps_a_bound_where_its_square_overflows():
+    assert apply("erfc", (1e200, 0), precision=FLOAT64).error == FLOAT64.underflow
 
 
 def test_a_power_of_zero_is_exact():
