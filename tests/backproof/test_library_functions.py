@@ -137,7 +137,8 @@ def test_torch_gelu_depends_on_the_length_of_the_array(torch, F):
         pytest.skip("this build of PyTorch has one path for all lengths")
     report = bp.check_function(F.gelu, "gelu", dtype="float32")
     assert found(report, "execution-path", "slope").kind == "imprecise"
-    assert report.verdict == "pass"
+    overflows = F.gelu(torch.full((64,), 3e38)).isinf().any()  # on some CPUs
+    assert report.verdict == ("warn" if overflows else "pass")
 
 
 @pytest.mark.parametrize(("row", "verdict"), [(slice(None), "pass"), (0, "fail")])
