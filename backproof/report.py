@@ -50,6 +50,8 @@ class Report(Outcome):
     @classmethod
     def _of(cls, outcome: Outcome, target: str = "", binding: Binding | None = None) -> "Report":
         values = {known.name: getattr(outcome, known.name) for known in fields(Outcome)}
+        absent = (f"No {name} was given, so it is not checked." for name in outcome.absent)
+        values["notes"] = (*outcome.notes, *absent)
         terms: dict[tuple[int, ...], _Terms] = {}
         examples = [outcome.error_input, *(finding.counterexample for finding in outcome.findings)]
         for example in filter(None, examples):
@@ -67,7 +69,8 @@ class Report(Outcome):
         return f"<Report {self.verdict}: {[finding.code for finding in self.findings]}>"
 
     def __str__(self) -> str:
-        headline = f"{self.verdict.upper()}  {one_line(self.target)}".rstrip()
+        absent = "".join(f"(no {name} to check)" for name in self.absent)
+        headline = "  ".join(filter(None, (self.verdict.upper(), one_line(self.target), absent)))
         lines = (headline, *self._standard_lines(), *_summary(self), *self._finding_lines())
         return printable("\n".join(lines))
 
@@ -96,6 +99,7 @@ class Report(Outcome):
             "error_input": _plain(self.error_input),
             "undecided": self.undecided,
             "notes": list(self.notes),
+            "absent": list(self.absent),
         }
 
 

@@ -54,6 +54,7 @@ class Result:
             "error_input": None,
             "undecided": None,
             "notes": [],
+            "absent": [],
         }
         return cls(plain, f"ERROR  {one_line(target)}\n\n{wrapped(reason, '  ')}")
 

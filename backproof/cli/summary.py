@@ -1,7 +1,6 @@
 """The table that ends a check of several targets."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -52,5 +51,5 @@ def _gist(result: Result) -> str:
     decisive = [f for f in findings if f["kind"] in ("wrong", "side-effect")]
     codes = [f["code"] for f in decisive or findings if f["kind"] != "imprecise"]
     # Half of the work must not look like a plain pass.
-    halves = (re.match("No (loss|gradient) was given", note) for note in result.plain["notes"])
-    return ", ".join([*(f"no {half[1]} found" for half in halves if half), *dict.fromkeys(codes)])
+    absent = (f"no {name} found" for name in result.plain["absent"])
+    return ", ".join([*absent, *dict.fromkeys(codes)])

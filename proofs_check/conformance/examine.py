@@ -96,7 +96,7 @@ class _Examination:
             [j if held_to == self.exact else judge(j.case, j.answer, held_to) for j in self.seen]
         )
         outcome = Outcome((), objective, precision.name, len(self.seen), power.sensitivity)
-        outcome = replace(outcome, notes=self.missing or ())
+        outcome = replace(outcome, absent=self.missing or ())
         if not explained:
             outcome = self.accuse(outcome)
         elif not self.errors:
@@ -114,7 +114,7 @@ class _Examination:
             if not error.arithmetic or standard.reference(case).ordinary:
                 return error
             return judge(case, Answer(np.nan, None), standard)
-        missing = findings.left_out(answer)
+        missing = answer.absent
         if self.missing is None:
             self.missing = missing
         elif missing != self.missing:

@@ -6,7 +6,6 @@ import numpy as np
 
 from proofs_check.conformance.judge import Judgement, Standard, in_range, shown_mismatches
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
-from proofs_check.conformance.subject import Answer
 from proofs_check.conformance.variants import Variant
 
 # Arb takes about a second for this many weights times samples. Beyond it an accusation rests on
@@ -88,14 +87,6 @@ def side_effect(judgement: Judgement) -> Finding:
         f"The call changes its caller's {', '.join(judgement.answer.changed)}. Work on a copy."
     )
     return Finding("side-effect", "input-changed", message, Counterexample.of(judgement.case))
-
-
-def left_out(answer: Answer) -> tuple[str, ...]:
-    """A note on the part that the answer does not offer, if any."""
-    offered = {"loss": answer.loss, "gradient": answer.grads}
-    return tuple(
-        f"No {n} was given, so it is not checked." for n, v in offered.items() if v is None
-    )
 
 
 MAYBE_COARSE = (

@@ -18,7 +18,7 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
     judgement = judge(case, answer, standard)
     power = Power.of([judgement])
     outcome = Outcome((), standard.objective, standard.precision.name, 1, power.sensitivity)
-    outcome = replace(outcome, notes=findings.left_out(answer))
+    outcome = replace(outcome, absent=answer.absent)
     if answer.changed:
         outcome = replace(outcome, findings=(findings.side_effect(judgement),))
 

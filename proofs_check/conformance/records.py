@@ -58,6 +58,7 @@ class Outcome:
     error_input: Counterexample | None = None
     undecided: str | None = None  # why the bound could not tell
     notes: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()  # "loss" or "gradient", if the code offers none
 
     @property
     def verdict(self) -> Verdict:

@@ -26,6 +26,11 @@ class Answer:
     changed: tuple[str, ...] = ()  # the caller's arrays that it wrote to
     slack: tuple[Array, ...] | None = None  # error in `grads` from the way they were read out
 
+    @property
+    def absent(self) -> tuple[str, ...]:
+        offered = {"loss": self.loss, "gradient": self.grads}
+        return tuple(name for name, value in offered.items() if value is None)
+
 
 @dataclass(frozen=True)
 class Subject:

@@ -12,6 +12,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from numeric.case import Array, Case
+from numeric.labels import label_values
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Precision
 
@@ -106,11 +107,11 @@ def _labels(
 ) -> Array:
     if space.one_hot or objective.softmax:
         return np.eye(shape[1])[rng.integers(shape[1], size=shape[0])]
-    if objective.loss in ("squared", "absolute") and objective.output != "sigmoid":
-        return (
-            rng.integers(-2, 3, shape) / 2 if style == "ties" else rng.integers(-16, 17, shape) / 8
-        )
-    return rng.integers(2, size=shape).astype(np.float64)
+    values = np.array(label_values(objective))
+    halves = values[(abs(values) <= 1) & (2 * values % 1 == 0)]
+    if style == "ties" and len(halves):
+        values = halves
+    return np.asarray(values[rng.integers(len(values), size=shape)])
 
 
 @st.composite

@@ -95,7 +95,8 @@ def test_a_fault_of_the_stated_sensitivity_shows():
 def test_a_part_left_out_is_noted_and_a_wrong_shape_is_an_error():
     case = n.random_case([3, 2], 2)
     J, grads = n.stable(*case)
-    assert "No gradient was given" in str(bp.compare(J, None, *case))
+    assert str(bp.compare(J, None, *case)).splitlines()[0] == "PASS  (no gradient to check)"
+    assert bp.compare(None, grads, *case).to_dict()["absent"] == ["loss"]
     assert bp.compare(J, [grads[0].T], *case).verdict == "error"
     assert bp.compare(None, None, *case).verdict == "error"
 
