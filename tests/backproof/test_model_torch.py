@@ -107,6 +107,27 @@ def test_saved_weights_are_read_exactly(tmp_path, dtype):
             read_model(path, "tanh")
 
 
+@pytest.mark.parametrize("shared", ["layer", "weight", "slice", "bias"])
+def test_shared_weights_that_safetensors_left_out_are_refused(tmp_path, shared):
+    from safetensors.torch import save_file, save_model
+
+    network = randomised(linear(), nn.Tanh(), linear(), nn.Tanh(), linear())
+    if shared == "layer":
+        network[2] = network[0]
+    elif shared == "slice":
+        network[2].weight = nn.Parameter(network[0].weight[1:])
+        network[2].bias, network[4] = None, nn.Linear(2, 3).double()
+    else:
+        setattr(network[2], shared, getattr(network[0], shared))
+    save_model(network, path := str(tmp_path / "m.safetensors"))
+    with pytest.raises(InputError, match=r"2\.\w+ is left out .* shares its memory with 0\."):
+        read_model(path, "tanh")
+    # The fix that the message gives. Other metadata may name a tensor.
+    state = {k: v.contiguous().clone() for k, v in network.state_dict().items()}
+    save_file(state, path, {"largest": "0.weight"})
+    assert_same_function(read_model(path, "tanh"), network)
+
+
 def test_a_saved_module_is_not_unpickled(tmp_path):
     torch.save(nn.Sequential(linear()), tmp_path / "m.pt")
     with pytest.raises(InputError, match="never unpickled"):

@@ -75,7 +75,26 @@ def _safetensors(path: FilePath) -> tuple[dict[str, Any], str | None]:
             values = (values.astype(np.uint32) << 16).view(np.float32)
         tensors[name] = values.reshape(entry["shape"])
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return tensors, (header.get("__metadata__") or {}).get("hidden")
+    metadata = header.get("__metadata__") or {}
+    _check_aliases(path, metadata, tensors)
+    return tensors, metadata.get("hidden")
+
+
+def _check_aliases(path: FilePath, metadata: dict[str, str], tensors: dict[str, Any]) -> None:
+    """Refuse a file from which `safetensors.torch.save_model` left tensors out.
+
+    Of tensors that share memory it stores one, and records the others as {left out: stored}. It
+    records a slice just as it does the whole, so the alias cannot be followed.
+    """
+    for name, stored in sorted(metadata.items()):
+        is_parameter = name.rpartition(".")[2] in ("weight", "bias")
+        if is_parameter and name not in tensors and stored in tensors:
+            raise InputError(
+                f"{name} is left out of {path} because it shares its memory with {stored}, and the "
+                "file does not say whether it is all of that tensor or a part. Save each "
+                "in full: save_file({k: v.contiguous().clone() for k, v in "
+                "model.state_dict().items()}, FILE)."
+            )
 
 
 def _torch(path: FilePath) -> Mapping[Any, Any]:
