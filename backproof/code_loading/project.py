@@ -15,7 +15,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from backproof.code_loading.parsing import Block
 from backproof.code_loading.script import AbsentName, Script
+from backproof.code_loading.sources import read_blocks
 from backproof.shadowing import HOME, PACKAGES
 
 _ANCESTORS = 3  # folders above the file in which a module that is not installed may lie
@@ -29,6 +31,7 @@ class Project:
         self.folder = folder
         self.scripts: dict[Path, Script] = {}
         self._modules: dict[Path, ModuleType] = {}
+        self._written: dict[Path, list[Block]] = {}  # the files that a notebook's cells would write
         self._roots = [folder]
         self._python_path = list(sys.path)
         self._running = 0  # files whose top level is being run
@@ -46,13 +49,13 @@ class Project:
             script.names["__path__"] = [str(path)]
         # Dataclasses and `inspect` look a class's module up by its name.
         self._modules[path] = sys.modules[name] = script.module
-        if source.exists():
+        if source in self._written or source.exists():
             self.scripts[source] = script
             if not self._running:
                 self._python_path = list(sys.path)
             self._running += 1
             try:
-                script.run(asked)
+                script.run(*self._read(source), asked)
             except BaseException:
                 del self._modules[path], self.scripts[source]
                 raise
@@ -61,12 +64,24 @@ class Project:
                 self._running -= 1
         return script.module
 
+    def _read(self, path: Path) -> tuple[list[Block], list[str]]:
+        if path in self._written:
+            return self._written[path], []
+        blocks, notes = read_blocks(path)
+        for block in blocks:
+            if block.written_to:
+                self._written.setdefault(path.parent / block.written_to, []).append(block)
+        return [block for block in blocks if not block.written_to], notes
+
     def find(self, name: str, importer: Path | None = None) -> Path | None:
         """Where the top-level module `name` lies, unless Python's own import should have it."""
         if name in sys.builtin_module_names:
             return None
         self._adopt_path_changes()
         roots = [*self._roots, *([importer.parent] if importer else [])]
+        for file in (root / f"{name}.py" for root in roots):
+            if file in self._written and file != importer:
+                return file
         near = [p for root in roots if (p := _entry(root, name)) and p != importer]
         if name in PACKAGES:
             near = [path for path in near if path.parent != HOME]

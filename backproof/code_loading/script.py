@@ -12,6 +12,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
+from backproof.code_loading.parsing import Block
 from backproof.code_loading.selection import (
     Definition,
     Import,
@@ -21,7 +22,6 @@ from backproof.code_loading.selection import (
     reads,
     top_level,
 )
-from backproof.code_loading.sources import Block, read_blocks
 from backproof.extras import install_advice
 
 # Slow to import and seldom part of a gradient, so these wait until something uses them.
@@ -70,8 +70,8 @@ class Script:
         self._skipped: list[str] = []
         self._notes: list[str] = []
 
-    def run(self, asked: set[str] | None) -> None:
-        blocks, self._notes = read_blocks(self.path)
+    def run(self, blocks: list[Block], notes: list[str], asked: set[str] | None) -> None:
+        self._notes = notes
         body = [node for block in blocks for node in block.body]
         self.module.__doc__ = ast.get_docstring(ast.Module(body, []), clean=False)
         self._selection = Selection(body, asked)

@@ -80,6 +80,6 @@ def _warm_up():
 TARGETS = {
     "counterexample": Target(counterexample, replay, 2000, 10, _warm_up),
     "notebook": Target(
-        notebook, read_notebook, 1000, 5, lambda: import_module("backproof.code_loading.sources")
+        notebook, read_notebook, 1000, 5, lambda: import_module("backproof.code_loading.notebooks")
     ),
 }
