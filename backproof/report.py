@@ -50,8 +50,6 @@ class Report(Outcome):
     @classmethod
     def _of(cls, outcome: Outcome, target: str = "", binding: Binding | None = None) -> "Report":
         values = {known.name: getattr(outcome, known.name) for known in fields(Outcome)}
-        absent = (f"No {name} was given, so it is not checked." for name in outcome.absent)
-        values["notes"] = (*outcome.notes, *absent)
         terms: dict[tuple[int, ...], _Terms] = {}
         examples = [outcome.error_input, *(finding.counterexample for finding in outcome.findings)]
         for example in filter(None, examples):

@@ -10,7 +10,9 @@ from backproof.adapters.protocol.messages import case_fields, flat
 from derivations.errors import InputError
 from numeric.objective import Objective
 from numeric.rounding import Precision
-from proofs_check.conformance.judge import Judgement, Power, Standard, judge
+from numeric.spelling import by_name
+from proofs_check.conformance.judge import Judgement, Standard, judge
+from proofs_check.conformance.power import Power
 from proofs_check.conformance.subject import Answer
 from proofs_check.strategies.networks import Space, survey
 
@@ -20,7 +22,7 @@ KIND = "backproof-vectors"
 
 def vector_lines(objective: Objective, precision: Precision, space: Space, seed: int) -> list[str]:
     """A header, then one case a line. A tolerance is the bound that `check` holds answers to."""
-    standard = Standard(objective, precision)
+    standard = Standard(by_name(objective), precision)
     kept: list[Judgement] = []
     for case in survey(objective, space, precision, seed):
         right = standard.reference(case)
@@ -31,8 +33,8 @@ def vector_lines(objective: Objective, precision: Precision, space: Space, seed:
             kept.append(judgement)
     if not kept:
         raise InputError("The objective is undefined or overflows on every input that was tried.")
-    power = Power.of(kept)
-    if doubt := power.doubt(precision):
+    power = Power(kept)
+    if doubt := power.doubt():
         raise InputError(doubt)
     header = {
         "format": FORMAT,

@@ -77,8 +77,12 @@ def sigmoid(x: Tracked) -> Tracked:
 def softplus(x: Tracked) -> Tracked:
     gap = np.log1p(np.exp(-x.size))
     reach = x.value + x.error
-    x.context.softplus_reach = np.fmax.reduce(reach, axis=None, initial=x.context.softplus_reach)
     passed = x.error * _logistic(reach)
+    if x.context.hidden and x.context.allowance >= Allowance.TEXTBOOK:
+        # log(1 + exp(t)) may be inf, which a later unit can make finite again.
+        growth = np.exp(reach)
+        x.context.watch(growth)
+        passed = x.context.unless_overflowing(passed, growth)
     return _saturating(_result(x, np.maximum(x.value, 0) + gap, passed, level=1), gap)
 
 

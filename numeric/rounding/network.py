@@ -67,7 +67,7 @@ def reference(
     `expanded` allows for a squared loss of one linear layer multiplied out into X'X, X'y and y'y.
     `tap` sees each value on its way, and may put another in its place.
     """
-    context = Context(precision, allowance)
+    context = Context(precision, allowance, hidden=True)
     stable, textbook = _sources(objective, patch)
     f = load(stable, context)
     with np.errstate(all="ignore"):
@@ -87,9 +87,7 @@ def reference(
             used = tap("theta", theta, site)
             logit, logit_size = sum_of_products(f.logit_terms(used[:, 1:], used[:, :1], A, ones))
             logits.append(logit)
-        if allowance >= Allowance.TEXTBOOK:
-            # log(1 + exp(t)) may be inf in a hidden layer, which a later unit can make finite.
-            context.watch(np.exp(np.array(context.softplus_reach)))
+        context.hidden = False
 
         last = head(f, textbook, logits[-1], labels, objective)
         logits[-1].known.clear()
@@ -119,6 +117,7 @@ def reference(
                 W, D = tap("back-weights", layer[0], site), tap("back-delta", D, site)
                 below = sites[site.layer - 1]
                 below.upstream = sum_of_products(f.input_terms(W, *layer[1:], D))[0]
+                context.hidden = True
                 slope = f.hidden_slope(below.z)
                 slope = tap("slope", slope.widened(slope_slack(layer[2], slope)), below)
                 below.z.known.clear()  # several arrays a layer, which nothing needs again

@@ -9,6 +9,9 @@ import numpy as np
 from derivations.errors import unknown_name
 from numeric.case import Array
 
+# n independent roundings, each of at most u, next to never add up to this many times sqrt(n) u.
+_DEVIATIONS = 4
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -16,6 +19,7 @@ class Precision:
     digits: int  # significant bits
     min_exponent: int  # the smallest normal number is 2**min_exponent
     flushes: bool = True  # whether common hardware and compilers may flush subnormals to zero
+    independent: bool = False  # roundings partly cancel, as they do in practice; no worst case
 
     @property
     def u(self) -> float:
@@ -33,7 +37,8 @@ class Precision:
 
     def gamma(self, n: int) -> float:
         """The relative error that n roundings can build up."""
-        return math.expm1(min(n * math.log1p(self.u), 700.0))
+        steps = min(n, _DEVIATIONS * math.sqrt(n)) if self.independent else n
+        return math.expm1(min(steps * math.log1p(self.u), 700.0))
 
     def round(self, values: Array) -> Array:
         """The nearest numbers of this type, held in float64. Overflow is not applied."""

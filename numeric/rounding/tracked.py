@@ -16,7 +16,7 @@ class Allowance(enum.IntEnum):
 
     STABLE = 0  # the stable forms, whose tails are right to the last digits
     TEXTBOOK = 1  # also 1 - h, log(1 - h), 1 + erf and the like, up to saturation
-    SATURATED = 2  # also whatever clipping and lost digits do to a saturated unit
+    SATURATED = 2  # also what clipping does to a saturated unit, and overflow to a value
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Context:
     allowance: Allowance
     saturated: bool = False  # a unit came within sqrt(u) of its limit, or may be rounded onto it
     overflow: bool = False  # a value, or a sum on the way to one, may overflow
-    softplus_reach: float = 0.0  # the largest argument that a softplus may have been given
+    hidden: bool = False  # a hidden layer is being evaluated
     kink: bool = False  # a jump in a slope lies within rounding distance
     open_ended: bool = False  # a cost has lost all its digits, and may be any amount too large
 
@@ -44,7 +44,9 @@ class Context:
         if self.precision.digits >= 53:
             return self.exact(value)
         error = abs(value - self.precision.round(value))
-        return Tracked(value, error + self.underflow * (abs(value) < self.underflow), self)
+        size = abs(value)
+        error = error + self.underflow * ((size < self.underflow) & (size > 0))
+        return Tracked(value, self.unless_overflowing(error, size), self, size)
 
     def rounded(self, value: Array, error: Array, times: float = 1) -> "Tracked":
         """The result of an operation that passes on `error` and rounds `times` times."""
@@ -53,7 +55,13 @@ class Context:
         total *= times * self.u
         total += error
         total += self.underflow
-        return Tracked(value, total, self, size)
+        return Tracked(value, self.unless_overflowing(total, size), self, size)
+
+    def unless_overflowing(self, error: Array, size: Array) -> Array:
+        """`error`; but an allowance for overflow has no bound on a value that may become inf."""
+        if self.allowance < Allowance.SATURATED:
+            return error
+        return np.where(size + error < self.precision.largest / 2, error, np.inf)
 
     def watch(self, size: Array) -> None:
         if size.size and not size.max() < self.precision.largest / 2:
@@ -221,12 +229,25 @@ def sum_of_products(
         if not right.exact:
             passed = _add_product(passed, abs(factor), left.size, right.error)
     context.watch(size)
+    if context.precision.independent and not more:  # samples share the errors of the weights
+        passed = np.fmin(passed, _in_quadrature(terms))
     error = size + passed
     error *= context.precision.gamma(length + more)
     error += passed
     error += 2 * length * context.underflow
     np.fmin(error, np.inf, out=error)  # NaN here is 0 * inf
-    return Tracked(value, error, context), size
+    return Tracked(value, context.unless_overflowing(error, size), context), size
+
+
+def _in_quadrature(terms: Sequence[tuple[float, Tracked, Tracked]]) -> Array:
+    """What the factors' errors add up to if they are independent."""
+    total = _ZERO
+    for factor, left, right in terms:
+        if not left.exact:
+            total = _add_product(total, factor**2, left.error**2, (right.size + right.error) ** 2)
+        if not right.exact:
+            total = _add_product(total, factor**2, left.size**2, right.error**2)
+    return np.asarray(np.sqrt(total))
 
 
 def _add_product(total: Array, factor: float, left: Array, right: Array) -> Array:

@@ -8,16 +8,17 @@ import numpy as np
 from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Precision
+from numeric.spelling import by_name
 from proofs_check.conformance import findings, variants
 from proofs_check.conformance.judge import (
     Judgement,
-    Power,
     Standard,
     in_range,
     judge,
     lost_tails,
     size,
 )
+from proofs_check.conformance.power import UNDEFINED, Power, sensitivity_under
 from proofs_check.conformance.records import Counterexample, Finding, Outcome
 from proofs_check.conformance.shrink import shrink
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
@@ -30,6 +31,7 @@ from proofs_check.strategies.networks import cases, survey
 
 SEARCH_EXAMPLES = 100
 _SEARCH_ROUNDS = 3  # each may find one more approximation
+_SHARPEST = 16  # the smallest cases, which set the sensitivity of a warning
 
 
 def examine(
@@ -43,8 +45,11 @@ def examine(
 
     `reset` drops the objects that earlier calls have used.
     """
-    standard = Standard(objective, subject.precision or _precision(subject, objective, seed))
-    return _Examination(subject, standard, seed, layer_name or numbered, reset).run()
+    standard = Standard(
+        by_name(objective), subject.precision or _precision(subject, objective, seed)
+    )
+    outcome = _Examination(subject, standard, seed, layer_name or numbered, reset).run()
+    return replace(outcome, objective=objective)
 
 
 def _precision(subject: Subject, objective: Objective, seed: int) -> Precision:
@@ -90,17 +95,15 @@ class _Examination:
                 break
             explained = self.explain()
 
-        # What a variant lets pass can hide a fault, so the power is that of the variant's bounds.
-        held_to = self.variant.standard
-        power = Power.of(
-            [j if held_to == self.exact else judge(j.case, j.answer, held_to) for j in self.seen]
-        )
-        outcome = Outcome((), objective, precision.name, len(self.seen), power.sensitivity)
-        outcome = replace(outcome, absent=self.missing or ())
+        absent = self.missing or ()
+        outcome = Outcome((), objective, precision.name, len(self.seen))
+        outcome = replace(outcome, absent=absent, notes=findings.left_out(absent))
         if not explained:
             outcome = self.accuse(outcome)
+        elif self.seen and not self.errors:
+            outcome = self.with_power(replace(outcome, findings=self.soft_findings()))
         elif not self.errors:
-            outcome = self.soft_findings(outcome, power)
+            outcome = replace(outcome, undecided=UNDEFINED)
         changing = [j for j in self.seen if j.answer.changed]
         if changing:
             smallest = self.smallest(min(changing, key=size), lambda j: bool(j.answer.changed))
@@ -176,7 +179,7 @@ class _Examination:
             return replace(outcome, undecided=findings.UNCONFIRMED)
         notes: tuple[str, ...] = ()
         if all(finding.code in findings.UNNAMED for finding in found):
-            notes = (findings.MAYBE_COARSE,) * variants.fits_16_bits(self.seen, self.exact)
+            notes = findings.coarse_advice(self.seen, self.exact)
         elif self.exact.precision.digits <= 16:
             notes = (findings.COARSE_NAME,)
         return replace(outcome, findings=tuple(found), notes=(*outcome.notes, *notes))
@@ -185,7 +188,7 @@ class _Examination:
         result = self.attempt(case, self.exact)
         return result if isinstance(result, Judgement) else None
 
-    def soft_findings(self, outcome: Outcome, power: Power) -> Outcome:
+    def soft_findings(self) -> tuple[Finding, ...]:
         found: list[Finding] = []
         unstable = [j for j in self.seen if self.by_variant(j).kind == "unstable" and in_range(j)]
         if self.variant.causes:
@@ -193,7 +196,10 @@ class _Examination:
             found += findings.approximate(
                 self.variant, self.smallest(start, lambda j: j.kind == "wrong")
             )
+        elif self.variant.doubt:
+            return ()
         elif unstable and (variant := variants.stand_in(unstable, self.exact, self.seen)):
+            self.variant = variant
             start = self.smallest(min(unstable, key=size), lambda j: j.kind == "unstable")
             found += findings.approximate(variant, start)
             unstable = []
@@ -209,10 +215,23 @@ class _Examination:
                 if tails := lost_tails(judgement, self.exact):
                     found.append(findings.imprecise(judgement, tails))
                     break
-        doubt = power.doubt(self.exact.precision) if power.finest else findings.UNDEFINED
-        if self.exact.precision.digits <= 16 and outcome.sensitivity and not doubt:
-            outcome = replace(outcome, notes=(*outcome.notes, findings.COARSE_PASS))
-        return replace(outcome, findings=tuple(found), undecided=doubt if self.seen else None)
+        return tuple(found)
+
+    def with_power(self, outcome: Outcome) -> Outcome:
+        """Say how small a fault would have shown, or why none could."""
+        held_to = self.variant.standard
+        power = Power(
+            [j if held_to == self.exact else judge(j.case, j.answer, held_to) for j in self.seen]
+        )
+        if doubt := self.variant.doubt or power.doubt():
+            return replace(outcome, undecided=doubt)
+        sensitivity = power.sensitivity
+        if outcome.verdict == "warn":  # a fault that another variant excuses would not change it
+            sharpest = sorted(self.seen, key=lambda j: (not j.reference.ordinary, size(j)))
+            standards = variants.lenient(self.exact, self.variant.standard)
+            sensitivity = sensitivity_under(sharpest[:_SHARPEST], standards)
+        notes = (findings.COARSE_PASS,) if self.exact.precision.digits <= 16 else ()
+        return replace(outcome, sensitivity=sensitivity, notes=(*outcome.notes, *notes))
 
     def with_error(self, outcome: Outcome) -> Outcome:
         case, error = self.errors[0]

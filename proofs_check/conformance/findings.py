@@ -1,10 +1,14 @@
 """Words a judgement as a finding. An accusation is first confirmed with Arb."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from proofs_check.conformance.judge import Judgement, Standard, in_range, shown_mismatches
+from numeric.rounding.precision import BFLOAT16, FLOAT16, FLOAT32
+from proofs_check.conformance.judge import Judgement, Standard, in_range, judge, shown_mismatches
+from proofs_check.conformance.power import Power
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
 from proofs_check.conformance.variants import Variant
 
@@ -89,6 +93,33 @@ def side_effect(judgement: Judgement) -> Finding:
     return Finding("side-effect", "input-changed", message, Counterexample.of(judgement.case))
 
 
+def left_out(absent: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"No {name} was given, so it is not checked." for name in absent)
+
+
+def coarse_advice(judgements: Sequence[Judgement], standard: Standard) -> tuple[str, ...]:
+    """A note if float32 answers would be right in a 16-bit type. So would a small fault."""
+    if standard.precision != FLOAT32:
+        return ()
+    wrong = sorted((j for j in judgements if j.kind == "wrong"), key=lambda j: -j.excess)
+    advice: tuple[str, ...] = ()
+    for precision in (FLOAT16, BFLOAT16):
+        coarse, judged = replace(standard, precision=precision), []
+        for j in wrong:
+            judged.append(judge(j.case, j.answer, coarse))
+            if judged[-1].kind == "wrong":
+                break
+        else:
+            if not Power(judged).doubt():
+                return (MAYBE_COARSE,)
+            advice = (TOO_COARSE,)
+    return advice
+
+
+TOO_COARSE = (
+    "The errors are as small as the rounding of a 16-bit type. Code that works in one inside can "
+    "only be judged on a smaller input."
+)
 MAYBE_COARSE = (
     "The errors are within the rounding of a 16-bit type. If the code works in one inside, give "
     "that type as its dtype."
@@ -102,4 +133,3 @@ UNCONFIRMED = (
     "An answer is outside the rounding bound, but Arb's enclosure of the definition does not "
     "confirm that it is wrong."
 )
-UNDEFINED = "The objective is undefined or overflows here, so there is nothing to compare with."

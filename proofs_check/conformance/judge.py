@@ -12,6 +12,9 @@ from numeric.rounding import FLOAT64, Allowance, Precision, Reference, reference
 from proofs_check.conformance.records import Mismatch
 from proofs_check.conformance.subject import Answer
 
+Side = Literal["loss", "gradient"]
+SIDES: tuple[Side, ...] = ("loss", "gradient")
+
 
 @dataclass(frozen=True)
 class Standard:
@@ -43,6 +46,16 @@ class Part:
     right: Array
     bound: Array
     scale: Array  # the summed magnitudes behind each right value
+    open_ended: bool = False  # the bound holds from below only
+
+    @property
+    def side(self) -> Side:
+        return "loss" if self.layer is None else "gradient"
+
+    @property
+    def finite_miss(self) -> bool:
+        """Whether a finite number is outside its bound."""
+        return bool((np.isfinite(self.got) * self.excess).any())
 
     @property
     def excess(self) -> Array:
@@ -74,12 +87,22 @@ class Judgement:
     mismatches: tuple[Mismatch, ...]
     excess: float  # how gross the worst mismatch is, from 0 to 1
     standard: Standard
+    excuses: tuple[Part, ...] = ()  # the parts by the allowance for extremes, if that was needed
 
 
 def size(judgement: Judgement) -> int:
     """How many numbers the case holds."""
     case = judgement.case
     return case.X.size + case.Y.size + sum(theta.size for theta in case.thetas)
+
+
+def only(answer: Answer, side: Side) -> Answer:
+    return replace(answer, grads=None) if side == "loss" else replace(answer, loss=None)
+
+
+def is_wrong(judgement: Judgement, side: Side) -> bool:
+    off = ((m.layer is None) == (side == "loss") for m in judgement.mismatches)
+    return judgement.kind == "wrong" and any(off)
 
 
 def in_range(judgement: Judgement) -> bool:
@@ -132,8 +155,22 @@ def _compare(
     return right, tuple(mended)
 
 
-def _may_round_to_inf(compared: tuple[Part, ...], precision: Precision) -> bool:
-    return any((part.bound > precision.largest - abs(part.right)).any() for part in compared)
+def _excuses(case: Case, answer: Answer, standard: Standard, right: Reference) -> tuple[Part, ...]:
+    """The parts, with room for all that saturation and overflow can do to each entry."""
+    loose, compared = _compare(case, answer, standard, right)
+    return tuple(replace(p, open_ended=p.layer is None and loose.open_ended) for p in compared)
+
+
+def _is_extreme(right: Reference, compared: tuple[Part, ...], precision: Precision) -> bool:
+    may_round_to_inf = any((p.bound > precision.largest - abs(p.right)).any() for p in compared)
+    return not right.ordinary or may_round_to_inf
+
+
+def tolerated(case: Case, answer: Answer, standard: Standard) -> tuple[Part, ...]:
+    """The parts, with the bounds beyond which a finite number is `wrong`."""
+    right, compared = _compare(case, answer, standard)
+    extreme = _is_extreme(right, compared, standard.precision)
+    return _excuses(case, answer, standard, right) if extreme else compared
 
 
 def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
@@ -142,19 +179,19 @@ def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
     kind: Literal["wrong", "unstable"] | None = "wrong"
     if not any(excess.any() for excess in excesses):
         return Judgement(case, answer, right, compared, None, (), 0.0, standard)
-    if right.overflow:
+    excuses: tuple[Part, ...] = ()
+    if _is_extreme(right, compared, standard.precision):
         kind = "unstable"
-    elif right.saturated or _may_round_to_inf(compared, standard.precision):
-        loose = zip(_compare(case, answer, standard, right)[1], excesses, strict=True)
-        unexplained = [np.isfinite(p.got) * np.minimum(p.excess, excess) for p, excess in loose]
-        if any(excess.any() for excess in unexplained):
-            excesses = unexplained
-        else:
-            kind = "unstable"
+        if any(part.finite_miss for part in compared):
+            excuses = _excuses(case, answer, standard, right)
+            loose = zip(excuses, excesses, strict=True)
+            unexplained = [np.isfinite(p.got) * np.minimum(p.excess, e) for p, e in loose]
+            if any(excess.any() for excess in unexplained):
+                kind, excesses = "wrong", unexplained
     off = zip(compared, excesses, strict=True)
     mismatches = tuple(part.mismatch(excess) for part, excess in off if excess.any())
     worst = max(float(excess.max()) for excess in excesses)
-    return Judgement(case, answer, right, compared, kind, mismatches, worst, standard)
+    return Judgement(case, answer, right, compared, kind, mismatches, worst, standard, excuses)
 
 
 def shown_mismatches(judgement: Judgement) -> tuple[Mismatch, ...]:
@@ -182,64 +219,3 @@ def lost_tails(judgement: Judgement, standard: Standard) -> tuple[Mismatch, ...]
             if lost.any():
                 found.append(part.mismatch(np.where(lost, part.excess, 0.0)))
     return tuple(found)
-
-
-@dataclass
-class Power:
-    """How sharp the bounds were, at their best, for the loss and for each layer."""
-
-    # Keyed by layer, with None for the loss.
-    finest: dict[int | None, float]  # the bound over the value
-    narrowest: dict[int | None, float]  # the bound over the summed magnitudes
-
-    # A bound wider than this share of a value would let a doubled value pass.
-    TOO_WIDE = 0.5
-    # Where the terms cancel, a bound this narrow beside them still shows that the value is 0.
-    NARROW = 0.01
-
-    @classmethod
-    def of(cls, judgements: list[Judgement]) -> "Power":
-        power = cls({}, {})
-        for judgement in judgements:
-            for part in judgement.parts:
-                # With no magnitude behind it, an entry is a plain 0 and has no relative error.
-                telling = np.isfinite(part.right) & (part.scale > 0)
-                if not telling.any():
-                    continue
-                bound = part.bound[telling]
-                for best, whole in ((power.finest, part.right), (power.narrowest, part.scale)):
-                    with np.errstate(all="ignore"):
-                        ratio = float(np.min(bound / abs(whole[telling])))
-                    best[part.layer] = min(best.get(part.layer, np.inf), ratio)
-        # At a perfect fit the right answer is 0, and a bound that is large beside it still tells.
-        if all(judgement.reference.fitted for judgement in judgements):
-            power.narrowest.clear()
-        return power
-
-    @property
-    def sensitivity(self) -> float | None:
-        """A relative fault this large in the loss, or in the whole gradient, must show."""
-        layers = [ratio for layer, ratio in self.finest.items() if layer is not None]
-        ratios = [min(layers)] if layers else []
-        ratios += [self.finest[None]] if None in self.finest else []
-        ratio = max(ratios, default=np.inf)
-        # The code's own rounding, which the fault scales too, may hide as much again.
-        return 2 * ratio / (1 - ratio) if ratio < 1 else None
-
-    @property
-    def blind(self) -> set[int | None]:
-        """The parts whose every entry could be off by half and pass."""
-        wide = (layer for layer, width in self.narrowest.items() if width > self.NARROW)
-        return {layer for layer in wide if self.finest[layer] > self.TOO_WIDE}
-
-    def doubt(self, precision: Precision) -> str | None:
-        """Why nothing can be said, if so."""
-        layers = set(self.narrowest) - {None}
-        lost = {"loss": None in self.blind, "gradient": layers and layers <= self.blind}
-        if not (names := [name for name in lost if lost[name]]):
-            return None
-        return (
-            f"In {precision.name}, rounding alone could change the {' and the '.join(names)} by "
-            "half or more, so right cannot be told from wrong. Use fewer samples, smaller "
-            "layers or a wider type."
-        )

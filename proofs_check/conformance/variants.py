@@ -10,8 +10,17 @@ from derivations.guard import Guard
 from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64
-from numeric.rounding.precision import BFLOAT16, FLOAT16
-from proofs_check.conformance.judge import Judgement, Standard, judge, parts
+from proofs_check.conformance.judge import (
+    SIDES,
+    Judgement,
+    Side,
+    Standard,
+    is_wrong,
+    judge,
+    only,
+    parts,
+)
+from proofs_check.conformance.power import Power
 
 # For each activation: the code, the description and the definition of its stand-ins.
 STAND_INS: dict[str, tuple[tuple[str, str, str], ...]] = {
@@ -39,34 +48,75 @@ STAND_INS: dict[str, tuple[tuple[str, str, str], ...]] = {
 }
 _SMALLEST_EPSILON, _LARGEST_EPSILON = 1e-18, 2e-3
 _VOTERS = 100  # answers that choose between two guards which both fit
+# Odds that rule out chance. An epsilon must close a gap this many times as wide as the bound, in
+# one number or as a product over several. float32 must pin a number to this share of itself.
+_CONVINCING = 1000
+_FLOAT32_OR_FAULT = (
+    "The answer is outside the bound of float64. Work in float32 inside would explain that, but "
+    "its bound is so wide here that a fault could give the same numbers. Use smaller layers."
+)
 
 
 @dataclass(frozen=True)
 class Variant:
     standard: Standard
     causes: tuple[tuple[str, str], ...]  # code and description
+    doubt: str | None = None  # it fits, but so might a fault
 
     def then(self, code: str, description: str, standard: Standard) -> "Variant":
-        return Variant(standard, (*self.causes, (code, description)))
+        return Variant(standard, (*self.causes, (code, description)), self.doubt)
 
 
 def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | None:
     """The plainest variant under which none of the answers is wrong."""
     ordered = sorted(judgements, key=lambda j: -j.excess * (j.kind == "wrong"))
+    doubtful = None
     for base in _bases(standard):
-        variant = _with_guard(base, ordered, loss=True)
-        variant = variant and _with_guard(variant, ordered, loss=False)
-        # One answer may be approximate in one part and unstable in another, in its own precision.
-        alone = len(ordered) == 1 and base.standard.precision == standard.precision
-        if variant and (alone or _reproduces_one(variant, ordered)):
+        fitted = _with_guards(base, ordered, strict=False)
+        variant = fitted and _earned(fitted, ordered, standard)
+        if fitted and not variant:  # saturation may have excused what a guard would reproduce
+            fitted = _with_guards(base, ordered, strict=True)
+            variant = fitted and _earned(fitted, ordered, standard)
+        if variant and not variant.doubt:
             return variant
-    return None
+        # Weak evidence is no reason to suppose float32, if some part shows no sign of it.
+        if base.standard.precision == standard.precision or _all_wrong(ordered[0]):
+            doubtful = doubtful or variant
+    return doubtful
 
 
-def _reproduces_one(variant: Variant, judgements: Sequence[Judgement]) -> bool:
-    """A variant that only moves the wrong answers into its own saturation has explained nothing."""
-    wrong = (j for j in judgements if j.kind == "wrong")
-    return any(not judge(j.case, j.answer, variant.standard).kind for j in wrong)
+def _all_wrong(judgement: Judgement) -> bool:
+    return all(part.excess.any() for part in judgement.parts)
+
+
+def _earned(variant: Variant, judgements: Sequence[Judgement], exact: Standard) -> Variant | None:
+    """The variant, if it accounts for the wrong answers and does not merely leave room for them.
+
+    The worst case of float32 can be thousands of times its real error, so its likely error must
+    do. A variant that only moves the answers into its own saturation has explained nothing.
+    """
+    held_to, coarser = variant.standard, variant.standard.precision != exact.precision
+    if coarser:
+        held_to = replace(held_to, precision=replace(held_to.precision, independent=True))
+    widths: list[float] = []  # for each side that is reproduced, how closely at best
+    for side in SIDES:
+        kinds, width = set(), math.inf
+        for j in (j for j in judgements if is_wrong(j, side)):
+            again = judge(j.case, only(j.answer, side), held_to)
+            kinds.add(again.kind)
+            if not again.kind:
+                width = min(width, Power([again]).width(side))
+                if not coarser or width <= 1 / _CONVINCING:
+                    break
+        if kinds == {"wrong"}:
+            return None
+        if None in kinds:
+            widths.append(width)
+    if not widths:
+        return None
+    if coarser and max(widths) > 1 / _CONVINCING:
+        return replace(variant, doubt=_FLOAT32_OR_FAULT)
+    return variant
 
 
 def stand_in(
@@ -76,23 +126,26 @@ def stand_in(
 
     A fitted epsilon must also leave the `others` within it.
     """
+    if any(j.excess == 1 for j in judgements):  # no variant gives NaN or inf
+        return None
     for objective, cause in _stand_ins(standard.objective):
         other = replace(standard, objective=objective)
         if not any(judge(j.case, j.answer, other).kind for j in judgements):
             return Variant(other, (cause,))
-    if any(j.excess == 1 for j in judgements):  # no epsilon gives NaN or inf
-        return None
     ordered = [*sorted(judgements, key=lambda j: -j.excess), *(j for j in others if not j.kind)]
-    variant = _with_guard(Variant(standard, ()), ordered, loss=True, strict=True)
-    return variant and _with_guard(variant, ordered, loss=False, strict=True)
+    variant = _with_guards(Variant(standard, ()), ordered, strict=True)
+    return variant if variant and not variant.doubt else None
 
 
-def fits_16_bits(judgements: Sequence[Judgement], standard: Standard) -> bool:
-    """Whether float32 answers would be right in a 16-bit type. So would a small fault."""
-    wrong = sorted((j for j in judgements if j.kind == "wrong"), key=lambda j: -j.excess)
-    return standard.precision == FLOAT32 and any(
-        all(judge(j.case, j.answer, coarse).kind != "wrong" for j in wrong)
-        for coarse in (replace(standard, precision=p) for p in (BFLOAT16, FLOAT16))
+def lenient(exact: Standard, held_to: Standard) -> list[Standard]:
+    """The standards by which an answer near one that meets `held_to` could still get a warning."""
+    precision = FLOAT32 if exact.precision == FLOAT64 else exact.precision
+    return list(
+        dict.fromkeys(
+            replace(base.standard, precision=precision, patch=patch)
+            for base in _bases(exact)
+            for patch in (exact.patch, held_to.patch)
+        )
     )
 
 
@@ -121,62 +174,99 @@ def _bases(standard: Standard) -> Iterator[Variant]:
 
 
 def _first_wrong(
-    judgements: Sequence[Judgement], standard: Standard, loss: bool, strict: bool
+    judgements: Sequence[Judgement], standard: Standard, side: Side, strict: bool
 ) -> Judgement | None:
-    """The first answer whose loss, or else gradient, is wrong, or if `strict` even unstable."""
+    """The first answer that is wrong on this side, or if `strict` even unstable."""
     for old in judgements:
-        asked = (part for part in old.parts if (part.layer is None) == loss)
+        asked = (part for part in old.parts if part.side == side)
         if old.standard == standard and not any(part.excess.any() for part in asked):
             continue
-        answer = replace(old.answer, grads=None) if loss else replace(old.answer, loss=None)
-        new = judge(old.case, answer, standard)
+        new = judge(old.case, only(old.answer, side), standard)
         if new.kind == "wrong" or (strict and new.kind):
             return new
     return None
 
 
+def _with_guards(base: Variant, judgements: Sequence[Judgement], *, strict: bool) -> Variant | None:
+    variant = _with_guard(base, judgements, "loss", strict)
+    return variant and _with_guard(variant, judgements, "gradient", strict)
+
+
 def _with_guard(
-    base: Variant, judgements: Sequence[Judgement], *, loss: bool, strict: bool = False
+    base: Variant, judgements: Sequence[Judgement], side: Side, strict: bool
 ) -> Variant | None:
-    """`base` if it fits the loss (or the gradient) already, else with an epsilon that makes it."""
-    wrong = _first_wrong(judgements, base.standard, loss, strict)
+    """`base` if it fits this side already, else with an epsilon that makes it."""
+    wrong = _first_wrong(judgements, base.standard, side, strict)
     if wrong is None:
         return base
     objective = base.standard.objective
     if objective.loss != "cross-entropy" or objective.output not in ("sigmoid", "softmax"):
         return None
-    guards = (LOSS_GUARDS if loss else GRADIENT_GUARDS)[objective.softmax]
+    guards = (LOSS_GUARDS if side == "loss" else GRADIENT_GUARDS)[objective.softmax]
 
     def fits(guard: Guard, epsilon: float) -> bool:
         standard = _guarded(base.standard, guard, epsilon)
-        return _first_wrong([wrong, *judgements], standard, loss, strict) is None
+        return _first_wrong([wrong, *judgements], standard, side, strict) is None
 
+    doubtful = None
     for guard in guards:
         for epsilon in _fit(guard, wrong, base.standard, several=len(judgements) > 1):
             if not fits(guard, epsilon):
+                continue
+            guarded = _guarded(base.standard, guard, epsilon)
+            if not (evidence := _evidence(judgements, base.standard, guarded, side)):
                 continue
             text = guard.description
             if rival := next(
                 (g for g in guards if g.code != guard.code and fits(g, epsilon)), None
             ):
                 own, other = (_guarded(base.standard, g, epsilon) for g in (guard, rival))
-                if _is_nearer(other, own, judgements, loss):
+                if _is_nearer(other, own, judgements, side):
                     guard, rival = rival, guard
                 alternative = rival.description.partition(", ")[2]
                 text = f"{guard.description}, or {alternative}: the numbers fit both"
             standard = _guarded(base.standard, guard, epsilon)
-            return base.then(guard.code, text.format(eps=f"{epsilon:.3g}"), standard)
-    return None
+            variant = base.then(guard.code, text.format(eps=f"{epsilon:.3g}"), standard)
+            if evidence >= math.log(_CONVINCING):
+                return variant
+            doubt = (
+                f"The {side} is outside the rounding bound. An epsilon of {epsilon:.3g} in the "
+                "cross-entropy would explain that, but a fault could give the same numbers. Use "
+                "a wider type, or fewer samples."
+            )
+            doubtful = doubtful or replace(base, doubt=doubt, standard=standard)
+    return doubtful
+
+
+def _evidence(
+    judgements: Sequence[Judgement], base: Standard, guarded: Standard, side: Side
+) -> float:
+    """The sum of log(gap / bound) over the numbers that `guarded` reproduces and `base` misses."""
+    total = 0.0
+    for j in judgements:
+        if total >= math.log(_CONVINCING):
+            break
+        if not any(part.side == side and part.finite_miss for part in j.parts):
+            continue
+        answer = only(j.answer, side)
+        after = judge(j.case, answer, guarded)
+        if after.kind:
+            continue
+        for old, new in zip(parts(answer, base.reference(j.case)), after.parts, strict=True):
+            with np.errstate(all="ignore"):
+                gaps = np.where(old.excess > 0, abs(old.got - old.right), 0)
+                total += float(np.log(np.fmax(gaps / new.bound, 1)).sum())
+    return total
 
 
 def _is_nearer(
-    first: Standard, second: Standard, judgements: Sequence[Judgement], loss: bool
+    first: Standard, second: Standard, judgements: Sequence[Judgement], side: Side
 ) -> bool:
     """Whether more answers are nearer `first`. Within rounding that is a hint, and no proof."""
 
     def distance(j: Judgement, standard: Standard) -> float:
         compared = parts(j.answer, standard.reference(j.case))
-        return sum(float(abs(p.got - p.right).sum()) for p in compared if (p.layer is None) == loss)
+        return sum(float(abs(p.got - p.right).sum()) for p in compared if p.side == side)
 
     with np.errstate(all="ignore"):
         gaps = [distance(j, second) - distance(j, first) for j in judgements[:_VOTERS]]

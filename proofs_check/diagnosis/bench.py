@@ -7,8 +7,7 @@ import numpy as np
 
 from numeric.case import Case
 from proofs_check.conformance.judge import Judgement, Standard
-from proofs_check.conformance.subject import Answer
-from proofs_check.diagnosis.faults import Faults, Setting, Side
+from proofs_check.diagnosis.faults import Faults, Setting
 from proofs_check.strategies.networks import Recipe, build
 
 # Sizes, m and lam. Neither m, K, lam nor a width keeps step with another, or with a constant.
@@ -20,15 +19,6 @@ _DESIGNS = (
     ((3, 5, 2, 4, 3, 4), 4, 7, 0.375),
     ((2, 1, 2, 1, 2, 1), 2, 1, 1.5),
 )
-
-
-def only(answer: Answer, side: Side) -> Answer:
-    return replace(answer, grads=None) if side == "loss" else replace(answer, loss=None)
-
-
-def is_wrong(judgement: Judgement, side: Side) -> bool:
-    off = ((m.layer is None) == (side == "loss") for m in judgement.mismatches)
-    return judgement.kind == "wrong" and any(off)
 
 
 @dataclass

@@ -5,16 +5,14 @@ from dataclasses import replace
 
 from numeric.rounding import FLOAT32, FLOAT64
 from proofs_check.conformance import findings
-from proofs_check.conformance.judge import Judgement, judge, size
+from proofs_check.conformance.judge import SIDES, Judgement, Side, is_wrong, judge, only, size
 from proofs_check.conformance.records import Finding
 from proofs_check.diagnosis import state, triggers
-from proofs_check.diagnosis.bench import Bench, is_wrong, only
+from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.explanation import Explanation, explain
-from proofs_check.diagnosis.faults import Side
 from proofs_check.diagnosis.location import sentence
 
 GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
-_SIDES: tuple[Side, ...] = ("loss", "gradient")
 
 Holds = Callable[[Judgement], bool]
 Shrink = Callable[[Judgement, Holds], Judgement]
@@ -25,7 +23,7 @@ def diagnose(bench: Bench, shrink: Shrink) -> list[Finding]:
     if kept := state.kept_state(bench):
         return list(_state_finding(bench, shrink, *kept))
     designed = bench.designed()
-    wrong = [side for side in _SIDES if any(is_wrong(j, side) for j in bench.seen)]
+    wrong = [side for side in SIDES if any(is_wrong(j, side) for j in bench.seen)]
     explained: dict[Side, Explanation] = {}
     codes: list[str] = []
     for side in wrong:
@@ -92,7 +90,7 @@ def _named(
         for fault in result.faults:
             if fault.code == code:
                 texts.setdefault(fault.text, []).append(side)
-    sides = [side for side in _SIDES if any(side in where for where in texts.values())]
+    sides = [side for side in SIDES if any(side in where for where in texts.values())]
     # Beside other causes, the example must be one that those alone would not give.
     others = {
         side: explained[side].without(code)
@@ -121,7 +119,7 @@ def _located(
 ) -> Iterator[Finding]:
     sentences = [triggers.describe(bench, side) for side in sides]
     if bench.seen[0].answer.loss is not None and bench.seen[0].answer.grads is not None:
-        if not all(any(is_wrong(j, side) for j in bench.seen) for side in _SIDES):
+        if not all(any(is_wrong(j, side) for j in bench.seen) for side in SIDES):
             other = "gradient" if sides == ["loss"] else "loss"
             sentences.append(f"The {other} is right, so the two disagree.")
         elif (matches := triggers.matches_own_loss(bench, designed)) is not None:

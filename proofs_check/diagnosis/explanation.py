@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from proofs_check.conformance import variants
-from proofs_check.conformance.judge import Judgement, Standard, judge, size
-from proofs_check.diagnosis.bench import Bench, is_wrong, only
-from proofs_check.diagnosis.faults import Faults, Side
+from proofs_check.conformance.judge import Judgement, Side, Standard, is_wrong, judge, only, size
+from proofs_check.diagnosis.bench import Bench
+from proofs_check.diagnosis.faults import Faults
 from proofs_check.diagnosis.model import Faulty
 from proofs_check.diagnosis.search import Search
 

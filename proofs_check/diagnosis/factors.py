@@ -10,7 +10,8 @@ import numpy as np
 
 from numeric.case import Array, Case
 from numeric.rounding.network import Mask
-from proofs_check.diagnosis.faults import Block, Fault, Faults, Setting, Side, Term
+from proofs_check.conformance.judge import Side
+from proofs_check.diagnosis.faults import Block, Fault, Faults, Setting, Term
 
 _EMPTY = (math.inf, -math.inf)
 _LARGEST_FACTOR = 1e6

@@ -8,9 +8,9 @@ from numeric.case import Array, Case
 from numeric.objective import Objective
 from numeric.rounding import Tracked
 from numeric.rounding.taps import Site, Stage
+from proofs_check.conformance.judge import Side
 from proofs_check.strategies.networks import Space
 
-Side = Literal["loss", "gradient"]
 Term = Literal["data", "penalty"]
 Change = Callable[[Tracked, Site], Tracked]
 

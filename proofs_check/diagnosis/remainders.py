@@ -8,8 +8,9 @@ import numpy as np
 from numeric.case import Array, Case
 from numeric.rounding import Tracked
 from numeric.rounding.taps import Site, Stage
+from proofs_check.conformance.judge import Side
 from proofs_check.diagnosis.catalogue import at_head
-from proofs_check.diagnosis.faults import Change, Fault, Side
+from proofs_check.diagnosis.faults import Change, Fault
 
 _ROW_BLOCKS = (2, 3, 4, 5, 8, 10, 16, 20, 25, 32, 50, 64, 100, 128, 200, 250, 256, 500, 512, 1000)
 _VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64)

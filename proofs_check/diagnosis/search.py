@@ -11,11 +11,11 @@ from itertools import combinations
 import numpy as np
 
 from numeric.case import Array, Case
-from proofs_check.conformance.judge import Judgement
+from proofs_check.conformance.judge import Judgement, Side, is_wrong
 from proofs_check.diagnosis import catalogue, model
-from proofs_check.diagnosis.bench import Bench, is_wrong
+from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.factors import Scalings, factor_range
-from proofs_check.diagnosis.faults import Fault, Faults, Side, Term, blocks, cost
+from proofs_check.diagnosis.faults import Fault, Faults, Term, blocks, cost
 from proofs_check.diagnosis.model import Piece
 from proofs_check.diagnosis.remainders import remainder_faults
 

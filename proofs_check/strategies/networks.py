@@ -21,6 +21,7 @@ _WIDTHS = (1, 2, 3, 4, 5, 9, 17, 33, 65)
 _SAMPLE_COUNTS = (1, 2, 3, 4, 5, 7, 9, 17, 33, 65, 129, 257)
 _LAMBDAS = (0.0, 1.0, 0.5, 3.0, 0.375, 10.0, 100.0, 2.0**-10)
 ORDINARY_STYLES = ("dyadic", "dense", "ties", "small", "wide", "zero")
+OPPOSED = "opposed"
 EXTREME_STYLES = ("confident", "large", "huge")
 
 
@@ -88,6 +89,8 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
     elif style == "wide":  # inputs and weights far from 1, whose products are not
         scales = 2.0 ** rng.integers(-8, 9, sizes[0])
         X, thetas[0][:, 1:] = X * scales, thetas[0][:, 1:] / scales
+    elif style == OPPOSED:
+        _oppose(thetas, 2.0 ** min(rng.choice([9, 12]), precision.digits // 2), rng)
     elif style == "large":
         thetas[rng.integers(len(thetas))] *= 2.0 ** rng.integers(2, 7)
     elif style == "huge":
@@ -100,6 +103,18 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
         Y[rng.permutation(m)[: sizes[-1]]] = np.eye(sizes[-1])
     lam = recipe.lam if space.lam is None else space.lam
     return Case(tuple(map(precision.round, thetas)), precision.round(X), precision.round(Y), lam)
+
+
+def _oppose(thetas: list[Array], weight: float, rng: np.random.Generator) -> None:
+    """Make two hidden units twins, with large outgoing weights that cancel.
+
+    Their deltas and gradients are then large although no unit saturates, so clipping shows.
+    """
+    wide = [layer for layer, theta in enumerate(thetas[:-1]) if len(theta) > 1]
+    if wide:
+        layer = rng.choice(wide)
+        thetas[layer][1] = thetas[layer][0]
+        thetas[layer + 1][0, 1:3] += (weight, -weight)
 
 
 def _labels(
@@ -175,3 +190,5 @@ def survey(objective: Objective, space: Space, precision: Precision, seed: int) 
         yield case([2] * (depth + 1), m, 0.5, "dense")
     for style in EXTREME_STYLES * 5:
         yield small(style)
+    for m in (1, 1, 2, 3):
+        yield case([2] * (depth + 1), m, 0.0, OPPOSED)

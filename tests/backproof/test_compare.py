@@ -58,30 +58,32 @@ def test_a_dead_layer_is_decided():
 
 
 @pytest.mark.parametrize(
-    ("logit", "J", "slope", "kind"),
+    ("logit", "J", "slope", "kind", "verdict"),
     [
-        (-40, np.inf, -1, "unstable"),
-        (-40, 16.1, 0, "unstable"),  # clipped
-        (-40, 100, -1, "unstable"),  # log(0) taken as -100
-        (-25, 50, -1, "wrong"),  # 1 - h still has digits here
-        (-40, -40, -1, "wrong"),
-        (-40, 40, 1, "wrong"),
-        (40, 0.5, 0, "wrong"),
-        (200, 0, 0, "imprecise"),
-        (1, np.nan, -1 / (1 + np.e), "wrong"),
+        (-40, np.inf, -1, "unstable", "warn"),
+        (-40, 16.1, 0, "unstable", "undecided"),  # clipped somehow, or never worked out
+        (-40, 100, -1, "unstable", "undecided"),  # log(0) taken as -100
+        (-40, -np.log(1e-7), -1, "approximate", "warn"),
+        (-25, 50, -1, "wrong", "fail"),  # 1 - h still has digits here
+        (-25, 25, -2, "wrong", "fail"),
+        (-25, 1, -1, "wrong", "fail"),  # no clip is that large
+        (-40, -40, -1, "wrong", "fail"),
+        (-40, 40, 1, "wrong", "fail"),
+        (40, 0.5, 0, "wrong", "fail"),
+        (200, 0, 0, "imprecise", "undecided"),
+        (1, np.nan, -1 / (1 + np.e), "wrong", "fail"),
     ],
 )
-def test_saturation_explains_lost_digits_and_nothing_else(logit, J, slope, kind):
+def test_saturation_explains_lost_digits_and_nothing_else(logit, J, slope, kind, verdict):
     report = bp.compare(J, [[[slope, 0]]], [[[logit, 0]]], [[0]], [[1]])
-    assert [finding.kind for finding in report.findings] == [kind]
-    assert report.verdict == {"unstable": "warn", "wrong": "fail", "imprecise": "pass"}[kind]
+    assert ([finding.kind for finding in report.findings], report.verdict) == ([kind], verdict)
     assert all(m.bound < 1e-12 for m in report.findings[0].counterexample.mismatches)
 
 
 @pytest.mark.parametrize("weight", [1.3e154, 5e153])
 def test_an_error_too_large_for_float64_is_still_off(weight):
     report = bp.compare(-1.79e308, None, [[[weight, 0]]], [[0]], [[0]], 0, LINEAR)
-    assert report.verdict in ("fail", "warn")
+    assert report.verdict in ("fail", "undecided")
 
 
 def test_a_fault_of_the_stated_sensitivity_shows():
@@ -107,10 +109,10 @@ def near_an_optimum(gap):
     return [np.zeros((1, 2), "float32")], X, Y, 0, LINEAR
 
 
-def test_a_pass_says_when_the_gradient_is_lost_in_its_rounding():
+def test_a_gradient_that_is_lost_in_its_rounding_is_undecided():
     report = bp.compare(None, [np.zeros((1, 2), "float32")], *near_an_optimum(2**-14))
-    assert report.verdict == "pass"
-    assert any("could be off by half" in note for note in report.notes)
+    assert report.verdict == "undecided"
+    assert "could change the gradient by half" in report.undecided
 
 
 def test_a_negated_gradient_is_not_blamed_on_16_bits():
@@ -142,7 +144,7 @@ def test_inf_is_no_fault_where_rounding_can_overflow_the_loss():
     assert bp.compare(np.inf, None, *case, LINEAR).verdict == "fail"
 
 
-@pytest.mark.parametrize(("logit", "verdict"), [(798, "warn"), (698, "fail")])
+@pytest.mark.parametrize(("logit", "verdict"), [(798, "undecided"), (698, "fail")])
 def test_an_overflowing_softplus_may_leave_a_finite_loss(logit, verdict):
     """exp(798) is inf, so the textbook's output is 1 and its loss 1/2. exp(698) is finite."""
     objective = bp.Objective(hidden="softplus", loss="squared")

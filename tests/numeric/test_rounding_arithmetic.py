@@ -59,7 +59,7 @@ def test_an_unknown_type_is_refused():
 def test_an_input_carries_what_its_conversion_loses():
     values = np.array([0.1, -0.1, -2.0, 2.0**-126, -(2.0**-127), 1e-42, 0])
     moved = abs(values - values.astype(np.float32))
-    flushed = 2.0**-126 * np.array([0, 0, 0, 0, 1, 1, 1])
+    flushed = 2.0**-126 * np.array([0, 0, 0, 0, 1, 1, 0])
     assert (Context(FLOAT32, Allowance.STABLE).given(values).error == moved + flushed).all()
     assert Context(FLOAT64, Allowance.STABLE).given(values).exact
     assert Context(FLOAT64, Allowance.STABLE).given(np.float32([1])).value.dtype == np.float64

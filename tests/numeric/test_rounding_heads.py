@@ -87,36 +87,56 @@ def test_past_saturation_the_textbook_allowance_stops_growing(z, lost, allowed):
     assert (found.costs.error, found.deltas.error) == (allowed, allowed)
 
 
-@pytest.mark.parametrize(
-    ("cost", "lost", "covered", "open_ended"),
-    [
-        (10, 2, (-2, 12), False),  # confidently wrong: clipping may take all of the cost
-        (10, math.inf, (0, 10), True),
-        (0.5, math.inf, (0, 0.5), True),
-        (-0.5, math.inf, (-math.inf, math.inf), False),
-        (33 * EDGE, 0, (0, 33 * EDGE), False),
-        (32 * EDGE, math.inf, (32 * EDGE, 32 * EDGE), False),  # confidently right
-    ],
-)
-def test_a_saturated_unit_may_lose_its_cost_and_its_delta(cost, lost, covered, open_ended):
-    found = evaluate(SIGMOID, SATURATED, [10, 0], [0, 0], stub(cost, -0.75), losing(lost, 0.125))
-    value = found.costs.value[0, 0]
-    error = found.costs.error[0, 0] - 32 * EDGE - 2 * U * abs(value)
-    assert (value - error, value + error) == pytest.approx(covered, abs=1e-12)
-    assert found.deltas.error == close([[0.75 + 32 * EDGE], [0.125]])
-    assert (found.costs.value[1], found.costs.context.open_ended) == (cost, open_ended)
+def ends(tracked):
+    return np.stack([tracked.value - tracked.error, tracked.value + tracked.error], axis=-1)
 
 
-@pytest.mark.parametrize("loss", ["cross-entropy", "(h - y)**4"])
-def test_one_lost_softmax_output_spoils_its_sample_alone(loss):
-    z, y = [[0, 0], [0, 0], [-20, 0]], [[0, 1], [0, 0], [1, 0]]
-    objective = Objective(output="softmax", loss=loss)
-    found = evaluate(objective, SATURATED, z, y, stub(0, -0.25), losing(0, 0.125))
-    # The cross-entropy's delta is h - y, so it can lose no more than the larger of the two.
-    pulls = np.array([0.5, 0.5, 0.75] if loss == "cross-entropy" else [0.75] * 3)
-    assert found.deltas.error[:, 0] == close(pulls + 32 * EDGE, rel=1e-7)
-    assert (found.deltas.error[:, 1] == 0.125).all()
+def near(*values):
+    return pytest.approx(np.array(values), abs=0.02)
+
+
+def test_a_confidently_wrong_unit_may_lose_its_delta_and_its_cost_down_to_the_edge():
+    found = evaluate(SIGMOID, SATURATED, [9, 9, 1], [0, 1, 0])
+    assert ends(found.costs)[:, 0] == near([-math.log(2 * EDGE), 9], [0, 0], [1.313, 1.313])
+    assert ends(found.deltas)[:, 0] == near([0, 1], [0, 0], [0.731, 0.731])
+    assert not found.costs.context.open_ended
+
+
+@pytest.mark.parametrize("z", [20, 50, 1000])
+def test_an_output_with_no_digits_left_may_have_any_cost_but_a_negative_one(z):
+    wrong, right = (evaluate(SIGMOID, SATURATED, [z], [y]) for y in (0, 1))
+    assert (ends(wrong.costs)[0, 0], ends(wrong.deltas)[0, 0]) == (near(0, z), near(0, 2))
+    assert (ends(right.costs)[0, 0], ends(right.deltas)[0, 0]) == (near(0, 0), near(0, 0))
+    assert (wrong.costs.context.open_ended, right.costs.context.open_ended) == (True, False)
+
+
+def test_a_lost_softmax_output_reaches_its_own_sample_and_only_if_it_is_labelled():
+    z, y = [[0, 0, 0], [0, 0, 0], [-20, -20, 0]], [[0, 1, 1], [0, 0, 0], [1, 0, 0]]
+    found = evaluate(SOFTMAX, SATURATED, z, y)
+    assert ends(found.deltas)[:, 0] == near([0, 0.5], [0, 0.5], [-1, 0])
+    assert ends(found.costs)[2, 0] == near(-math.log(EDGE), 20 + math.log(2))
+    assert found.deltas.error[:, 1:].max() < 8 * EDGE > found.costs.error[:, 1:].max()
     assert found.costs.context.saturated
+
+
+@pytest.mark.parametrize("objective", [SIGMOID, SOFTMAX])
+def test_a_loss_that_does_not_magnify_its_output_loses_next_to_nothing(objective):
+    quartic = Objective(output=objective.output, loss="(h - y)**4")
+    found = evaluate(quartic, SATURATED, [0, -20], [0, 1])
+    assert found.deltas.error.max() < 0.02 > found.costs.error.max()
+
+
+def test_many_classes_are_no_saturation():
+    z, y = np.linspace(-4, 4, 1000), np.eye(1000)[0]
+    assert np.exp(z[0]) / np.exp(z).sum() < EDGE
+    assert not evaluate(SOFTMAX, TEXTBOOK, z, y).costs.context.saturated
+
+
+@pytest.mark.parametrize("shift", [90, -90])
+def test_an_unshifted_softmax_breaks_down_in_its_own_sample_alone(shift):
+    found = evaluate(SOFTMAX, SATURATED, [[shift, 0], [shift, 0]], [[1, 1], [0, 0]])
+    assert found.deltas.error[:, 0].min() >= 1
+    assert found.deltas.error[:, 1].max() < 100 * U
 
 
 def test_an_output_that_is_no_probability_never_counts_as_lost():

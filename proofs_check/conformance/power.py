@@ -1,0 +1,159 @@
+"""How small a fault the answers would have shown, and whether they could show any."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from numeric.case import Array, Case
+from numeric.objective import Objective
+from proofs_check.conformance.judge import SIDES, Judgement, Part, Side, Standard, tolerated
+
+# An answer is told from its double only if it is pinned to within this share of itself.
+_TOO_WIDE = 0.5
+# Terms that cancel to half of float64's digits sum to 0. A bound under 1% of them confirms it.
+_CANCELLED, _NARROW = 2.0**-26, 0.01
+
+ONE_CLASS = (
+    "A softmax over one class is 1 whatever the weights are, so no backward pass was tested. "
+    'Use two outputs or more, or the output "sigmoid".'
+)
+UNDEFINED = "The objective is undefined or overflows here, so there is nothing to compare with."
+
+
+@dataclass
+class Power:
+    """The least relative change that takes some entry out of its bound, for each part.
+
+    Parts are keyed by layer, with None for the loss. An answer that needed the allowance for
+    saturation or overflow is measured by that allowance.
+    """
+
+    judgements: Sequence[Judgement]
+    whole: dict[int | None, float] = field(default_factory=dict)
+    data: dict[int | None, float] = field(default_factory=dict)  # of the data term alone
+
+    def __post_init__(self) -> None:
+        for judgement in self.judgements:
+            shares = _penalty_shares(judgement.case, judgement.standard.objective)
+            for part in _bounds_met(judgement):
+                room = _room(part)
+                for best, value in (
+                    (self.whole, part.got),
+                    (self.data, part.got - shares[part.layer]),
+                ):
+                    best[part.layer] = min(best.get(part.layer, np.inf), _least(room, value))
+
+    @property
+    def sensitivity(self) -> float | None:
+        """A relative fault this large in the loss, or in the whole gradient, must show."""
+        return _sensitivity(self.whole)
+
+    def width(self, side: Side) -> float:
+        """The least relative change that would show in the loss, or in the gradient."""
+        return _best(self.whole, side)
+
+    @property
+    def blind(self) -> set[int | None]:
+        """The parts that could be doubled and pass."""
+        return {layer for layer, ratio in self.whole.items() if ratio >= _TOO_WIDE}
+
+    def doubt(self, *, zero_counts: bool = False) -> str | None:
+        """Why nothing can be said, if so. `zero_counts` accepts an answer that is rightly 0."""
+        first = self.judgements[0]
+        if first.standard.objective.softmax and all(j.case.sizes[-1] == 1 for j in self.judgements):
+            return ONE_CLASS
+        if not any(np.isfinite(j.reference.loss.value) for j in self.judgements):
+            return UNDEFINED
+        unseen = [
+            side
+            for side in SIDES
+            for ratios, data_only in ((self.whole, False), (self.data, True))
+            if _best(ratios, side) >= _TOO_WIDE
+            and not (zero_counts and _is_rightly_zero(first, side, data_only))
+        ]
+        excused = {p.side for j in self.judgements for p in j.parts if p.finite_miss}
+        # NaN or inf at an extreme is a finding in itself, and no finite number is excused by it.
+        if all(
+            j.kind and any(not np.isfinite(p.got).all() for p in j.parts) for j in self.judgements
+        ):
+            unseen = [side for side in unseen if side in excused]
+        if not unseen:
+            return None
+        names = " and the ".join(dict.fromkeys(unseen))
+        lead = f"In {first.standard.precision.name}, "
+        end = f" could change the {names} by half or more, so right cannot be told from wrong. "
+        if excused & set(unseen) or all(j.reference.fitted for j in self.judgements):
+            return f"{lead}saturation or overflow{end}Use smaller weights or a wider type."
+        return (
+            f"{lead}rounding alone{end}Use fewer samples, smaller layers, a wider type, or weights "
+            "that are not near a minimum."
+        )
+
+
+def sensitivity_under(
+    judgements: Iterable[Judgement], standards: Sequence[Standard]
+) -> float | None:
+    """The relative fault that is `wrong` by every one of `standards`, with all their excuses."""
+    ratios: dict[int | None, float] = {}
+    for j in judgements:
+        for same in zip(*(tolerated(j.case, j.answer, s) for s in standards), strict=True):
+            room, layer = np.maximum.reduce([_room(part) for part in same]), same[0].layer
+            ratios[layer] = min(ratios.get(layer, np.inf), _least(room, same[0].got))
+    return _sensitivity(ratios)
+
+
+def _bounds_met(judgement: Judgement) -> Iterator[Part]:
+    excused = {part.side for part in judgement.parts if part.finite_miss}
+    for index, part in enumerate(judgement.parts):
+        yield judgement.excuses[index] if judgement.excuses and part.side in excused else part
+
+
+def _room(part: Part) -> Array:
+    """How far each entry could move and still be within its bound."""
+    with np.errstate(all="ignore"):
+        return np.asarray(abs(part.got - part.right) + (np.inf if part.open_ended else part.bound))
+
+
+def _least(room: Array, value: Array) -> float:
+    with np.errstate(all="ignore"):
+        return float(np.fmin.reduce(room / abs(value), axis=None, initial=np.inf))
+
+
+def _best(ratios: dict[int | None, float], side: Side) -> float:
+    """The least ratio on one side, or 0 if that side is absent."""
+    own = (ratio for layer, ratio in ratios.items() if (layer is None) == (side == "loss"))
+    return min(own, default=0.0)
+
+
+def _sensitivity(ratios: dict[int | None, float]) -> float | None:
+    ratio = max(_best(ratios, side) for side in SIDES)
+    # Other right code may lie at the far end of the bound, and the fault scales its error too.
+    return 2 * ratio / (1 - ratio) if 0 < ratio < _TOO_WIDE else None
+
+
+def _penalty_shares(case: Case, objective: Objective) -> dict[int | None, Array]:
+    factor = objective.penalty_factor(case.lam, case.m)
+    with np.errstate(all="ignore"):
+        kept = [t * (np.arange(t.shape[1]) >= 1 - objective.penalize_bias) for t in case.thetas]
+        loss = factor * sum((theta**2).sum() for theta in kept) if factor else 0.0
+        return {None: np.array(loss), **{n: 2 * factor * theta for n, theta in enumerate(kept)}}
+
+
+def _is_rightly_zero(judgement: Judgement, side: Side, data_only: bool) -> bool:
+    """At a stationary point or a perfect fit, 0 is the right answer and so is its double."""
+    right = judgement.reference
+    own = [part for part in judgement.parts if part.side == side]
+    if any(part.excess.any() for part in own):
+        return False
+    if right.fitted and right.ordinary:
+        return True
+    shares = _penalty_shares(judgement.case, judgement.standard.objective)
+    with np.errstate(all="ignore"):
+        values = [part.right - data_only * shares[part.layer] for part in own]
+        cancelled = all(
+            (abs(value) <= _CANCELLED * part.scale).all()
+            for value, part in zip(values, own, strict=True)
+        )
+        narrow = any((part.bound < _NARROW * part.scale).any() for part in own)
+    return cancelled and narrow and not right.fitted
