@@ -1,51 +1,58 @@
 """Files of named arrays: .npz and .mat."""
 
-import io
 import math
 import os
+import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backproof.file_readers.limits import ZIP, FilePath, check_shape, check_size, first_bytes
-from backproof.file_readers.matlab import MatFile
+from backproof.file_readers.foreign import refuse_foreign
+from backproof.file_readers.limits import (
+    ZIP,
+    FilePath,
+    check_shape,
+    check_size,
+    first_bytes,
+    opened,
+)
+from backproof.file_readers.matlab import read_variables
 from derivations.errors import InputError
 
 Loader = Callable[[str], NDArray[Any]]
 
-_MAT_ORDERS = {b"IM": "<", b"MI": ">"}
+_MAT_ORDERS = (b"IM", b"MI")
+_ASCII_NUMBERS = re.compile(rb"\s*[+-]?[0-9][\s!-~]*")
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_OTHER_MAT = (b"MATLAB 7.3", b"# Created by Octave", b"# name: ", b"Octave-1-", b"\x89HDF")
 
 
 @dataclass(frozen=True)
 class Arrays:
-    """Only the arrays that are asked for are loaded."""
+    """An array that cannot be used raises its error only when it is loaded."""
 
     names: list[str]
     load: Loader
 
 
-def named_arrays(path: FilePath) -> Arrays | None:
-    """None if the file is neither an .npz nor a .mat, by its contents and by its name."""
+def named_arrays(path: FilePath, wanted: Collection[str] | None = None) -> Arrays | None:
+    """None if the file is neither an .npz nor a .mat, by its contents and by its name.
+
+    If only some arrays are `wanted`, no other may be loaded.
+    """
+    refuse_foreign(path)
     start, name = first_bytes(path), os.fspath(path).lower()
-    if start.startswith(_OTHER_MAT):
-        raise InputError(
-            f"{path} is in HDF5 (MATLAB 7.3) or in Octave's own format. Save it with `save -v7`."
-        )
     if start.startswith(ZIP + b"\x03\x04") or name.endswith(".npz"):
         with _damage(path, "an .npz"):
             names = [n.removesuffix(".npy") for n in zip_names(path) if n.endswith(".npy")]
         return Arrays(names, lambda entry: _npz_entry(path, entry))
     if (start.startswith(b"MATLAB") and start[126:] in _MAT_ORDERS) or name.endswith(".mat"):
-        return _mat_arrays(path, start)
+        return _mat_arrays(path, wanted)
     return None
 
 
@@ -100,28 +107,20 @@ def _npz_entry(path: FilePath, name: str) -> NDArray[Any]:
             return array.astype(np.float64) if array.dtype.char == "g" else array
 
 
-def _mat_arrays(path: FilePath, start: bytes) -> Arrays:
-    with _damage(path, "a .mat"):
-        # A file of version 4 starts with a small number, and so with a zero byte.
-        if 0 in start[:4]:
-            names, load = _old_mat(path)
-        else:
-            file = MatFile(path, _MAT_ORDERS[start[126:]])
-            names, load = list(file.places), file.load
-    return Arrays(names, _damage(path, "a .mat")(load))
-
-
-def _old_mat(path: FilePath) -> tuple[list[str], Loader]:
-    """Version 4, which has no header, and which SciPy reads in plain Python."""
-    from scipy.io import loadmat
-
-    check_size(path, os.path.getsize(path))
-    file = io.BytesIO(Path(path).read_bytes())  # unlike a file, it allocates no more than it has
-    variables = loadmat(file)
+def _mat_arrays(path: FilePath, wanted: Collection[str] | None) -> Arrays:
+    with opened(path) as file:
+        start = file.read(128)
+    if _ASCII_NUMBERS.fullmatch(start):
+        raise InputError(
+            f"{path} is plain text, as `save -ascii` writes it, with no names of variables. Save "
+            "it with `save -v7`, or rename it to .txt if it is one table of data."
+        )
+    variables = read_variables(path, wanted)
 
     def load(name: str) -> NDArray[Any]:
-        value = variables[name]
-        check_shape(path, value.shape, value.dtype.itemsize)
-        return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+        if isinstance(value := variables[name], InputError):
+            raise value
+        assert value is not None, f"{name} was not wanted"
+        return value
 
-    return list(variables), load
+    return Arrays(list(variables), load)

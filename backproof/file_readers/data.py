@@ -65,7 +65,7 @@ def read_data(
 
 
 def _read(path: FilePath, label: str | None) -> Data:
-    if (arrays := named_arrays(path)) is not None:
+    if (arrays := named_arrays(path, ("X", label or "y", "Y"))) is not None:
         return _from_arrays(path, arrays, label)
     with opened(path) as file:
         start = file.read(4)

@@ -24,6 +24,11 @@ GZIP = b"\x1f\x8b"
 ZIP = b"PK"
 
 
+def size_limit(path: FilePath) -> int:
+    """The most bytes that the file's contents may take."""
+    return min(MAX_BYTES, max(ANY_RATIO_BELOW, MAX_RATIO * os.path.getsize(path)))
+
+
 def check_size(path: FilePath, size: int) -> None:
     """Refuse a file whose contents take `size` bytes or more, before they are in memory."""
     if size > MAX_BYTES:
@@ -31,7 +36,7 @@ def check_size(path: FilePath, size: int) -> None:
             f"{path} holds more than the limit of {MAX_BYTES >> 30} GiB. Use fewer rows or a "
             "narrower number type."
         )
-    if size > max(ANY_RATIO_BELOW, MAX_RATIO * os.path.getsize(path)):
+    if size > size_limit(path):
         raise InputError(
             f"{path} unpacks to over {MAX_RATIO} times its size, which is the limit. If you trust "
             "it, store it uncompressed."

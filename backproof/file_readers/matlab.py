@@ -1,166 +1,149 @@
-"""The variables of a .mat file of version 5 to 7: numbers, text, sparse matrices and flat cells.
+"""The variables of a .mat file of version 4 to 7: numbers, text, sparse matrices and flat cells.
 
-SciPy's reader trusts the types and sizes in the file, and one changed byte can crash the process.
-Here a damaged file raises one of NumPy's or Python's ordinary errors.
+SciPy reads them. It trusts the types and sizes in the file, and one changed byte can crash it, so
+it runs in a worker process, which hands back plain .npy files.
 """
 
-import math
+import io
 import os
-import struct
-import zlib
-from collections.abc import Iterator
-from io import BufferedReader
+import sys
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backproof.file_readers.limits import FilePath, check_shape, check_size
+from backproof.file_readers.limits import FilePath, check_shape, check_size, size_limit
+from backproof.workers import WorkerError, run_isolated
 from derivations.errors import InputError
 
-_HEADER = 128
-_HEAD = 2**12  # bytes of a variable that are sure to hold its name
-_BLOCK = 2**11  # unpacks to about 2 MiB at most
+_SECONDS = 600.0  # ample for the largest file that the limits allow
+_COPIES = 4  # of a variable that SciPy and we may hold at once
+_NOT_ARRAYS = ("struct", "object", "function", "opaque")
 
-# The types of elements.
-_NUMBERS = {
-    1: "i1",
-    2: "u1",
-    3: "i2",
-    4: "u2",
-    5: "i4",
-    6: "u4",
-    7: "f4",
-    9: "f8",
-    12: "i8",
-    13: "u8",
-}
-_TEXT_BITS = {1: 8, 2: 8, 16: 8, 4: 16, 17: 16, 18: 32}
-_MATRIX, _COMPRESSED = 14, 15
-# The classes and flags of matrices.
-_CELL, _CHAR, _SPARSE, _NUMERIC, _OPAQUE = 1, 4, 5, range(6, 16), 17
-_LOGICAL, _COMPLEX = 0x200, 0x800
-
-Element = tuple[int, memoryview]
+Variables = dict[str, NDArray[Any] | InputError | None]
 
 
-class MatFile:
-    """`order` is the file's byte order, "<" or ">"."""
+def read_variables(path: FilePath, wanted: Collection[str] | None) -> Variables:
+    """Each variable's array, or why it has none. Those that are not `wanted` are left as None."""
+    with tempfile.TemporaryDirectory(prefix="backproof-") as folder:
+        job = {"path": os.fspath(path), "wanted": wanted and list(wanted), "folder": folder}
+        try:
+            reply = run_isolated(f"{__name__}:convert", job, _SECONDS)
+        except WorkerError:
+            raise InputError(
+                f"{path} is not a .mat file, or is truncated or damaged. Copy or save it again."
+            ) from None
+        variables: Variables = dict.fromkeys(reply["names"])
+        variables |= {name: InputError(cause) for name, cause in reply["refused"].items()}
+        variables |= {name: np.load(file) for name, file in reply["files"].items()}
+    return variables
 
-    def __init__(self, path: FilePath, order: str) -> None:
-        self._path, self._order = path, order
-        self.places: dict[str, int] = {}
-        with open(path, "rb") as file:
-            file.seek(_HEADER)
-            while (place := file.tell()) < os.path.getsize(path):
-                parts = self._elements(self._variable(file, _HEAD))
-                self.places[self._describe(parts)[2]] = place
-        self.places.pop("", None)  # where MATLAB keeps the contents of its objects
 
-    def load(self, name: str) -> NDArray[Any]:
-        with open(self._path, "rb") as file:
-            file.seek(self.places[name])
-            return self._matrix(self._variable(file), name)
-
-    def _variable(self, file: BufferedReader, most: int | None = None) -> memoryview:
-        """The next variable's contents, or at least `most` bytes of them."""
-        kind, size = struct.unpack(self._order + "II", file.read(8))
-        end = file.tell() + size
-        if end > os.path.getsize(self._path) or kind not in (_MATRIX, _COMPRESSED):
-            raise EOFError
-        if kind == _MATRIX:
-            check_size(self._path, size)
-            contents = bytearray(min(size, most or size))
-            file.readinto(contents)
-        else:
-            contents = bytearray()
-            for block in self._unpacked(file, end, most):
-                contents += block
-        file.seek(end)
-        return memoryview(contents)[8 * (kind == _COMPRESSED) :]
-
-    def _unpacked(self, file: BufferedReader, end: int, most: int | None) -> Iterator[bytes]:
-        unpacker, total, stated = zlib.decompressobj(), 0, 0
-        while not unpacker.eof and (most is None or total < most):
-            if not (packed := file.read(min(_BLOCK, end - file.tell()))):
-                raise EOFError
-            block = unpacker.decompress(packed)
-            if not total and block:  # the stated size, which refuses a bomb before it is unpacked
-                stated = 8 + struct.unpack_from(self._order + "II", block)[1]
-                check_size(self._path, 0 if most else stated)
-            if (total := total + len(block)) > stated + 7:
-                raise EOFError
-            yield block
-
-    def _elements(self, data: memoryview) -> Iterator[Element]:
-        at = 0
-        while at < len(data):
-            kind, size = struct.unpack_from(self._order + "II", data, at)
-            if kind >> 16:  # up to four bytes share the tag's eight
-                yield kind & 0xFFFF, data[at + 4 : at + 8][: kind >> 16]
-                at += 8
-            else:
-                yield kind, data[at + 8 : at + 8 + size]
-                at += 8 + size + -size % 8
-
-    def _numbers(self, element: Element) -> NDArray[Any]:
-        values = np.frombuffer(element[1], self._order + _NUMBERS[element[0]])
-        return values.astype(values.dtype.newbyteorder("="), copy=False)
-
-    def _describe(self, parts: Iterator[Element]) -> tuple[int, list[int], str]:
-        flags = int(self._numbers(next(parts))[0])
-        shape = [] if flags & 0xFF == _OPAQUE else list(map(int, self._numbers(next(parts))[:65]))
-        return flags, shape, str(next(parts)[1], "utf-8", "replace")
-
-    def _matrix(self, data: memoryview, name: str, in_cell: bool = False) -> NDArray[Any]:
-        parts = self._elements(data)
-        flags, shape, _ = self._describe(parts)
-        kind = flags & 0xFF
-        check_shape(self._path, shape, 8 if kind in (_SPARSE, _CELL) else 1)
-        if flags & _COMPLEX:
-            raise InputError(f"{name} in {self._path} holds complex numbers. Save real({name}).")
-        if kind in _NUMERIC:
-            return self._numbers(next(parts)).reshape(shape, order="F")
-        if kind == _CHAR:
-            return self._rows(next(parts), shape) if all(shape) else np.array([], str)
-        if kind == _SPARSE and not in_cell:
-            return self._dense(parts, shape, bool(flags & _LOGICAL))
-        if kind == _CELL and not in_cell:
-            cells = (self._matrix(cell, name, True) if cell else np.empty(0) for _, cell in parts)
-            entries = [
-                cell.item() if cell.size == 1 else None if cell.size else "" for cell in cells
-            ]
-            if None not in entries:
-                return np.array(entries).reshape(shape, order="F")
-        raise InputError(
-            f"{name} in {self._path} is a struct, an object or a cell of arrays. Save a matrix, "
-            f"or cellstr({name}) for text."
-        )
-
-    def _rows(self, element: Element, shape: list[int]) -> NDArray[Any]:
-        bits, rows = _TEXT_BITS[element[0]], math.prod(shape[:-1])
-        codec = f"utf-{bits}" + ("" if bits == 8 else "-le" if self._order == "<" else "-be")
-        units = np.frombuffer(element[1], f"u{bits // 8}")
-        if len(units) == math.prod(shape):
-            return np.array(
-                [row.tobytes().decode(codec, "replace") for row in units.reshape(-1, rows).T]
+def convert(path: str, wanted: list[str] | None, folder: str) -> dict[str, Any]:
+    """The worker's side: save each wanted variable in `folder`, or say why it cannot be used."""
+    names, files, refused, total = [], {}, {}, 0
+    _cap_memory(_COPIES * size_limit(path) + 2 * os.path.getsize(path))
+    for name, file in _variables(path):
+        names.append(name)
+        if wanted is not None and name not in wanted:
+            continue
+        try:
+            array = _array(path, name, file)
+            check_size(path, total + array.nbytes)
+        except InputError as error:
+            refused[name] = str(error)
+        except Exception:  # a size that lies ends in MemoryError, and other damage in any error
+            refused[name] = (
+                f"{path} is truncated or damaged, or {name} in it is of a kind that SciPy cannot "
+                f"read. Copy the file again, or save full(double({name}))."
             )
-        # The shape counts characters, not the bytes that encode them.
-        characters = np.array(list(str(element[1], codec, "replace")), "U1")
-        return np.array(["".join(row) for row in characters.reshape(shape[-1], rows).T])
+        else:
+            total += array.nbytes
+            files[name] = os.path.join(folder, f"{len(names)}.npy")
+            try:
+                np.save(files[name], array, allow_pickle=False)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot unpack {path} in {folder}: {error}. Make room, or set TMPDIR."
+                ) from None
+    return {"names": names, "files": files, "refused": refused}
 
-    def _dense(self, parts: Iterator[Element], shape: list[int], logical: bool) -> NDArray[Any]:
-        rows, starts = self._numbers(next(parts)), self._numbers(next(parts))[: shape[1] + 1]
-        count = int(starts[-1])
-        # MATLAB mislabels the type of a logical matrix's values, which are all true.
-        values = np.ones(min(count, len(rows)), "u1") if logical else self._numbers(next(parts))
-        lengths: NDArray[Any] = np.diff(starts.astype(np.int64))
-        if (
-            starts[0]
-            or count > len(rows)
-            or min(rows[:count].min(initial=0), lengths.min(initial=0)) < 0
-        ):
-            raise EOFError
-        dense = np.zeros(shape, values.dtype)
-        dense[rows[:count], np.repeat(np.arange(shape[1]), lengths)] = values[:count]
-        return dense
+
+def _cap_memory(more: int) -> None:
+    """Let this process grow by `more` bytes, since SciPy allocates whatever a file asks for."""
+    import scipy.io  # noqa: F401 (its libraries are no part of the growth)
+
+    if sys.platform == "linux":
+        import resource
+
+        size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        if soft == resource.RLIM_INFINITY or soft > size + more:
+            resource.setrlimit(resource.RLIMIT_AS, (size + more, hard))
+
+
+def _variables(path: str) -> Iterator[tuple[str, io.BytesIO]]:
+    """Each name with a file that holds it, so that one odd variable spoils no other."""
+    from scipy.io import loadmat, matlab, whosmat
+
+    with open(path, "rb") as file:
+        if matlab.matfile_version(file)[0] == 0:  # version 4 has only plain matrices
+            whole = io.BytesIO(file.read())
+            yield from ((name, whole) for name, _, _ in whosmat(whole))
+            return
+        parts = matlab.varmats_from_mat(file)
+    for name, part in parts:
+        if name == "None":  # SciPy's name for a string array, a table or another object
+            for value in loadmat(part).values():
+                if isinstance(value, matlab.MatlabOpaque):
+                    name = value[0][0].decode("latin-1")
+        if name:  # the one with no name is where MATLAB keeps the contents of its objects
+            yield name, part
+
+
+def _array(path: str, name: str, file: io.BytesIO) -> NDArray[Any]:
+    from scipy.io import whosmat
+    from scipy.sparse import issparse
+
+    not_an_array = InputError(
+        f"{name} in {path} is a struct, an object or a cell of arrays. Save a matrix, or "
+        f"cellstr({name}) for text."
+    )
+    try:
+        shape, kind = next(entry[1:] for entry in whosmat(file) if entry[0] == name)
+    except TypeError:  # an object has no shape
+        raise not_an_array from None
+    if kind in _NOT_ARRAYS:
+        raise not_an_array
+    check_shape(path, shape, 8 if kind in ("sparse", "cell") else 1)
+    value = _load(file, name)
+    if issparse(value):
+        value = value.tocsc()
+        value.check_format()  # toarray would write wherever an index points
+        value = value.toarray()
+    if value.dtype.kind == "c":
+        raise InputError(f"{name} in {path} holds complex numbers. Save real({name}).")
+    if value.dtype.hasobject:
+        if any(issparse(cell) or cell.dtype.hasobject or cell.size > 1 for cell in value.flat):
+            raise not_an_array
+        entries = [cell.item() if cell.size else "" for cell in value.flat]
+        value = np.array(entries).reshape(value.shape)
+    if value.dtype.kind == "U" and "\N{REPLACEMENT CHARACTER}" in "".join(value.flat):
+        # Octave stores a char matrix byte by byte down its columns, which splits characters.
+        raise InputError(
+            f"{name} in {path} holds text that cannot be decoded. Save cellstr({name})."
+        )
+    return np.asarray(value, value.dtype.newbyteorder("="))
+
+
+def _load(file: io.BytesIO, name: str) -> Any:
+    from scipy.io import loadmat, matlab
+
+    options = {}
+    if matlab.matfile_version(file)[0]:  # by default SciPy keeps one byte of each character
+        file.seek(126)
+        options["uint16_codec"] = "utf-16-be" if file.read(2) == b"MI" else "utf-16-le"
+    return loadmat(file, variable_names=[name], **options)[name]

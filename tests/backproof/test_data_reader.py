@@ -12,9 +12,10 @@ from scipy.sparse import csc_array
 from typer.testing import CliRunner
 
 from backproof.cli import app
-from backproof.file_readers import limits
+from backproof.file_readers import limits, matlab
 from backproof.file_readers.data import read_data
 from derivations.errors import InputError
+from tests.support.forked import run_forked
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
@@ -97,8 +98,11 @@ def test_rademacher_reads_every_format_without_the_labels(folder):
     assert upper("a.csv", "--label", "none")[0] == 5
 
 
-@pytest.mark.parametrize("name", BINARY)
-def test_a_file_cut_anywhere_is_never_read_as_whole(folder, name):
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=pytest.mark.slow) if ".mat" in n else n for n in BINARY]
+)
+def test_a_file_cut_anywhere_is_never_read_as_whole(folder, monkeypatch, name):
+    monkeypatch.setattr(matlab, "run_isolated", run_forked)
     whole = (folder / name).read_bytes()
     for length in range(len(whole)):
         (folder / name).write_bytes(whole[:length])
@@ -150,6 +154,7 @@ def peak_of(function):
 
 def test_bombs_are_refused_before_they_are_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ANY_RATIO_BELOW", 2**20)
+    monkeypatch.setattr(matlab, "run_isolated", run_forked)  # which inherits that limit
     zeros = np.zeros((2**15, 2**10), "u1")
     np.savez_compressed(tmp_path / "a.npz", X=zeros)
     savemat(tmp_path / "a.mat", {"X": zeros}, do_compression=True)

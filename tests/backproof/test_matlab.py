@@ -5,10 +5,13 @@ import subprocess
 import numpy as np
 import pytest
 from scipy.io import savemat
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
+from backproof.file_readers import matlab
 from backproof.file_readers.arrays import named_arrays
+from backproof.file_readers.data import read_data
 from derivations.errors import InputError
+from tests.support.forked import run_forked
 
 MATRIX = np.array([[1.5, 0, -3], [0, 0, 7]])
 KINDS = {
@@ -56,8 +59,67 @@ def test_a_big_endian_file_is_read(tmp_path):
     assert named_arrays(tmp_path / "a.mat").load("X").tolist() == [[0.5, -2]]
 
 
+def test_repeated_entries_of_a_sparse_matrix_add_up(tmp_path):
+    X = csr_array(([1.0] * 4, [0, 1, 0, 1], [0, 3, 4]))
+    savemat(tmp_path / "a.mat", {"X": X, "y": [0, 1]})
+    assert read_data(tmp_path / "a.mat").X.tolist() == [[2, 1], [0, 1]]
+
+
+def element(kind, content):
+    return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+
+def variable(array_class, *elements):
+    return element(14, element(6, struct.pack("<II", array_class, 0)) + b"".join(elements))
+
+
+def with_variable(path, extra):
+    savemat(path, {"X": MATRIX})
+    path.write_bytes(path.read_bytes() + extra)
+    return path
+
+
+def test_text_in_matlabs_16_bit_units_is_read(tmp_path):
+    shape, text = element(5, struct.pack("<II", 2, 1)), element(4, "ä猫".encode("utf-16-le"))
+    path = with_variable(tmp_path / "a.mat", variable(4, shape, element(1, b"y"), text))
+    assert read_data(path).y.tolist() == ["ä", "猫"]
+
+
+def test_text_that_octave_split_is_refused(tmp_path):
+    shape, text = element(5, struct.pack("<II", 2, 2)), element(16, b"\xc3a\xa4b")
+    with pytest.raises(InputError, match=r"cannot be decoded.*cellstr\(y\)"):
+        read_data(with_variable(tmp_path / "a.mat", variable(4, shape, element(1, b"y"), text)))
+
+
+def test_a_string_array_is_named_and_spoils_no_other_variable(tmp_path):
+    number = variable(
+        13, element(5, struct.pack("<II", 1, 1)), element(1, b""), element(6, b"1234")
+    )
+    texts = (element(1, text) for text in (b"y", b"MCOS", b"string"))
+    arrays = named_arrays(with_variable(tmp_path / "a.mat", variable(17, *texts, number)))
+    assert (arrays.names, arrays.load("X").tolist()) == (["X", "y"], MATRIX.tolist())
+    with pytest.raises(InputError, match=r"y in .* an object.*cellstr"):
+        arrays.load("y")
+
+
+def test_a_file_that_crashes_scipy_is_called_damaged(tmp_path):
+    shape, unknown_type = element(5, struct.pack("<II", 1, 1)), element(0, bytes(8))
+    path = with_variable(tmp_path / "a.mat", variable(6, shape, element(1, b"y"), unknown_type))
+    with pytest.raises(InputError, match="damaged"):
+        read_data(path)
+
+
+def test_a_size_that_lies_inside_a_cell_takes_no_memory(tmp_path):
+    vast = variable(1, element(5, struct.pack("<II", 2**15, 2**15)), element(1, b""))
+    cell = variable(1, element(5, struct.pack("<II", 1, 1)), element(1, b"y"), vast)
+    with pytest.raises(InputError, match="damaged"):
+        read_data(with_variable(tmp_path / "a.mat", cell))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
-def test_no_changed_word_crashes_the_reader(tmp_path, kind):
+def test_no_changed_word_crashes_the_reader(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(matlab, "run_isolated", run_forked)
     savemat(path := tmp_path / "a.mat", {"X": KINDS[kind][0]})
     whole, refused = path.read_bytes(), 0
     for at in range(128, len(whole), 4):

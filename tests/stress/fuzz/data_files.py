@@ -82,7 +82,16 @@ def read(case):
     assert data.y is None or len(encode(data.y)[0]) == len(data.X)
 
 
+def fork_mat_workers():
+    """A new Python for each .mat file would make the run forty times as long."""
+    from backproof.file_readers import matlab
+    from tests.support.forked import run_forked
+
+    matlab.run_isolated = run_forked
+
+
 def _warm_up():
+    fork_mat_workers()
     for module in ("scipy.io", "backproof.file_readers.data", "backproof.file_readers.tables"):
         import_module(module)
 

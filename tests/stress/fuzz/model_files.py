@@ -6,7 +6,7 @@ import zipfile
 from importlib import import_module
 
 from tests.stress.fuzz.changes import ODD_TEXT, sometimes_spoilt, spoilt_json
-from tests.stress.fuzz.data_files import written
+from tests.stress.fuzz.data_files import fork_mat_workers, written
 from tests.stress.fuzz.harness import Target
 
 THETAS = {"Theta1": [[0.5, 1, -2], [0, 0.25, 3]], "Theta2": [[-1.0, 2, 4]]}
@@ -96,7 +96,7 @@ def read(case):
 
 def _importing(*modules):
     ours = ("derivations.expressions", "backproof.file_readers.models.state_dicts")
-    return lambda: list(map(import_module, (*modules, *ours)))
+    return lambda: (fork_mat_workers(), *map(import_module, (*modules, *ours)))
 
 
 TARGETS = {
