@@ -37,6 +37,7 @@ class Space:
     lam: float | None = None
     one_hot: bool = False  # labels are class numbers in the implementation's own terms
     every_class: bool = False  # and it counts the classes from the labels, so each must occur
+    without_bias: tuple[int, ...] = ()  # indexes into `thetas` of the layers whose bias is 0
 
     def holds(self, case: Case) -> bool:
         K = case.sizes[-1]
@@ -46,6 +47,7 @@ class Space:
             and self.min_outputs <= K
             and self.m in (None, case.m)
             and self.lam in (None, case.lam)
+            and not any(case.thetas[index][:, 0].any() for index in self.without_bias)
             and (not self.one_hot or is_one_hot(case.Y))
             and (not self.every_class or bool(case.Y.any(axis=0).all()))
         )
@@ -101,6 +103,8 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
         thetas[-1][:, 0] = np.where(Y[0] > 0.5, 1, -1) * rng.choice([12, 20, 40, 100])
     if space.every_class:
         Y[rng.permutation(m)[: sizes[-1]]] = np.eye(sizes[-1])
+    for index in space.without_bias:
+        thetas[index][:, 0] = 0
     lam = recipe.lam if space.lam is None else space.lam
     return Case(tuple(map(precision.round, thetas)), precision.round(X), precision.round(Y), lam)
 

@@ -1,6 +1,6 @@
 """A PyTorch function f(thetas, X, Y, lam) that returns the loss, or the loss and its gradients."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -44,14 +44,15 @@ def recording() -> Iterator[None]:
         yield
 
 
-def gradients(loss: Any, leaves: Sequence[Any]) -> Any:
+def traced(loss: Any) -> Any:
+    """The loss as a scalar that autograd can differentiate."""
     read_loss(loss)
     if not (torch.is_tensor(loss) and loss.requires_grad):
         raise CandidateError(
             "No gradient: autograd cannot trace the loss to the weights. Return it as a tensor, "
             "without detach(), item() or no_grad()."
         )
-    return call(torch.autograd.grad, loss.sum(), leaves, materialize_grads=True)
+    return loss.sum()
 
 
 def _evaluate(f: Callable[..., Any], given: Precision, tracked: bool, case: Case) -> Answer:
@@ -64,7 +65,7 @@ def _evaluate(f: Callable[..., Any], given: Precision, tracked: bool, case: Case
         if isinstance(result, tuple | list) and len(result) == 2:
             answer = read_answer(result[0], result[1], case)
         else:
-            grads = gradients(result, thetas)
+            grads = call(torch.autograd.grad, traced(result), thetas, materialize_grads=True)
             # Autograd casts gradients back up to their tensors' type, so the loss's type counts.
             answer = replace(read_answer(result, grads, case), precision=coarsest([result, *grads]))
     after = {name: read_array(tensor, name) for name, tensor in tensors.items()}

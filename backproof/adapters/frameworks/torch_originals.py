@@ -16,15 +16,20 @@ class _Watch(TorchFunctionMode):  # type: ignore[misc]
         self.own, self.strayed = own, False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        given = [*args, *(kwargs or {}).values()]
-        given += [item for value in given if isinstance(value, list | tuple) for item in value]
-        before = self.strayed
-        self.strayed |= any(
-            isinstance(value, torch.nn.Parameter) and id(value) not in self.own for value in given
-        )
-        result = func(*args, **(kwargs or {}))
-        if isinstance(result, torch.device | torch.dtype | torch.Size | int):  # not its numbers
-            self.strayed = before
+        foreign = []
+
+        def shielded(value: Any) -> Any:
+            """A stand-in for each foreign parameter, so that nothing can write to it."""
+            if type(value) in (list, tuple):
+                return type(value)(map(shielded, value))
+            if not isinstance(value, torch.nn.Parameter) or id(value) in self.own:
+                return value
+            foreign.append(value)
+            return value.detach().clone()
+
+        result = func(*shielded(args), **{k: shielded(v) for k, v in (kwargs or {}).items()})
+        if foreign and not isinstance(result, torch.device | torch.dtype | torch.Size | int):
+            self.strayed = True  # it wanted their numbers
         return result
 
 
@@ -36,12 +41,12 @@ def own_weights_only(*parts: Any) -> Iterator[None]:
     try:
         with watch:
             yield
-    except InputError:
+    except Exception:
         if not watch.strayed:
             raise
     if watch.strayed:
         raise InputError(
             "The code reads weights through a global or a closure, so it would not see those that "
             "the check puts in its copy of the module. Make the loss take the module as an "
-            "argument, as in loss(module, X, Y, lam), and use that one alone."
+            "argument, as in loss(module, X, Y, lam), and let a hook use its arguments alone."
         )
