@@ -8,6 +8,7 @@ from typing import Any
 from backproof.adapters.binding import Binding
 from backproof.adapters.calling import name_of
 from backproof.adapters.native import read_answer
+from backproof.guest import as_guest
 from backproof.report import Report, worst_of
 from derivations.errors import InputError, checked_seed
 from numeric.case import Case, as_case
@@ -50,7 +51,7 @@ def bind(
     f: Any, convention: Any = None, dtype: Any = None, fields: Mapping[str, Any] | None = None
 ) -> Binding:
     """Find the entry point and layout of `f`. `fields` are the Objective fields that are set."""
-    from backproof.conventions.binding import bind_code  # Hypothesis, which compare does without
+    from backproof.conventions.binding import bind_code  # which compare does without
 
     return bind_code(f, convention, None if dtype is None else precision_of(dtype), fields or {})
 
@@ -106,6 +107,7 @@ def _after(before: Case, finding: Finding) -> Finding:
     return replace(finding, counterexample=example)
 
 
+@as_guest()
 def check(
     f: Any,
     objective: Objective | None = None,

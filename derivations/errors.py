@@ -13,6 +13,10 @@ class InputError(ValueError):
         return f"{text[:700]} ... {text[-700:]}" if len(text) > 1900 else text  # of any length
 
 
+class SetupError(InputError):
+    """The environment stops backproof itself. It is never evidence against code or a claim."""
+
+
 def one_line(text: str) -> str:
     """`text` with all that a terminal would obey spelt out: escapes, line breaks, bidi controls."""
     return text if text.isprintable() else "".join(map(_spelt, text))

@@ -6,13 +6,13 @@ Nothing here needs SymPy: the caller supplies the meaning of numbers, names and 
 import ast
 import math
 import operator
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 from derivations.errors import InputError, unknown_name
+from derivations.process_state import warnings_ignored
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 40
@@ -67,7 +67,7 @@ def _parse(text: str) -> ast.expr:
     if "^" in text:
         raise InputError("Write a power as a**b, not a^b.")
     try:
-        with warnings.catch_warnings(action="ignore"):  # of spellings such as 1if
+        with warnings_ignored():  # of spellings such as 1if
             return ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it is malformed"

@@ -1,71 +1,20 @@
-"""The one place that runs Hypothesis: seeded, with every setting explicit, leaving no files."""
+"""The one place that runs Hypothesis: seeded, and whatever profile the caller has loaded."""
 
-import os
-import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 import hypothesis
-from hypothesis import HealthCheck, Phase, Verbosity, configuration
+from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.errors import Flaky, Unsatisfiable
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
 
-_HOME_LOCK = threading.RLock()
-_OWN_FOLDERS = tuple(
-    f"{Path(__file__).parents[1] / package}{os.sep}"
-    for package in ("backproof", "derivations", "numeric", "proofs_check")
-)
-
 
 class _Found(Exception):
     pass
-
-
-@contextmanager
-def _no_home() -> Iterator[None]:
-    """Give Hypothesis nowhere to write, and leave the host's choice as it was.
-
-    It does without its caches. A temporary folder would outlive a process that is killed.
-    """
-    with _HOME_LOCK:
-        previous = vars(configuration).get("__hypothesis_home_directory")
-        if "HYPOTHESIS_EXPERIMENTAL_OBSERVABILITY" not in os.environ:  # its logs need a home
-            configuration.set_hypothesis_home_dir(os.devnull)
-        try:
-            yield
-        finally:
-            configuration.set_hypothesis_home_dir(previous)
-
-
-@contextmanager
-def _own_source_unread() -> Iterator[None]:
-    """Search from a checkout as from an installed copy. Call it with the lock held.
-
-    Hypothesis parses every module outside site-packages for constants to draw. On ours that takes
-    a quarter of a check, and lets any edit change a seed's cases. It has no setting for this, so
-    a private hook is used. A release without the hook searches as well, only more slowly.
-    """
-    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
-    hooks, name = getattr(providers, "__dict__", {}), "is_local_module_file"
-    is_local = hooks.get(name)
-    if is_local is None:
-        yield
-        return
-
-    def is_foreign(*args: object, **kwargs: object) -> object:
-        own = any(str(value).startswith(_OWN_FOLDERS) for value in (*args, *kwargs.values()))
-        return not own and is_local(*args, **kwargs)
-
-    hooks[name] = is_foreign
-    try:
-        yield
-    finally:
-        hooks[name] = is_local
 
 
 def find_smallest(
@@ -76,10 +25,15 @@ def find_smallest(
     The predicate may call `hypothesis.target`. It may also never be called, if the strategy has
     no value, so callers count their own cases.
     """
+    if hypothesis.currently_in_test_context():  # Hypothesis allows one @given to a thread
+        with ThreadPoolExecutor(1) as pool:
+            search = pool.submit(find_smallest, strategy, predicate, examples=examples, seed=seed)
+            return search.result()
     found: list[T] = []
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
         max_examples=examples,
         database=None,
         deadline=None,
@@ -97,6 +51,6 @@ def find_smallest(
             raise _Found
 
     # Flaky: code that keeps state between calls failed once, and that failure stands.
-    with _no_home(), _own_source_unread(), suppress(_Found, Flaky, Unsatisfiable):
+    with suppress(_Found, Flaky, Unsatisfiable):
         probe()
     return found[0] if found else None

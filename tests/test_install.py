@@ -1,10 +1,7 @@
 """What can be said about an install without making one. `make test-install` makes one."""
 
 import ast
-import os
 import re
-import signal
-import subprocess
 import sys
 from importlib.metadata import packages_distributions
 
@@ -65,19 +62,6 @@ def test_pytorch_has_its_own_bfloat16(monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.setitem(sys.modules, "ml_dtypes", None)
     assert bp.check_function(torch.relu, "relu", dtype="bfloat16").verdict == "pass"
-
-
-def test_a_search_that_is_killed_leaves_no_files(tmp_path):
-    (tmp_path / "script.py").write_text("""
-import os
-from hypothesis import strategies as st
-from proofs_check.search import find_smallest
-find_smallest(st.text(), lambda text: text and os.kill(os.getpid(), 9), examples=99, seed=0)
-""")
-    environment = os.environ | {"TMPDIR": str(tmp_path), "HYPOTHESIS_STORAGE_DIRECTORY": ""}
-    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, env=environment)
-    assert done.returncode == -signal.SIGKILL
-    assert os.listdir(tmp_path) == ["script.py"]
 
 
 @pytest.mark.parametrize(

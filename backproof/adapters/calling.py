@@ -2,15 +2,16 @@
 
 import re
 import traceback
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from backproof.adapters.domain_errors import is_arithmetic
 from backproof.extras import install_advice
-from derivations.errors import InputError
+from derivations.errors import InputError, SetupError
+from derivations.process_state import warnings_ignored
 from numeric.case import Array, as_array
 from numeric.rounding import FLOAT64, Precision
 from numeric.rounding.precision import PRECISIONS, dtype_name
@@ -22,23 +23,20 @@ GLUE = "<backproof>"  # the file name of the scripts that call foreign code
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call foreign code with its warnings off: the checks provoke overflow on purpose."""
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
+        with warnings_ignored(), np.errstate(all="ignore"):
             return function(*arguments, **keywords)
+    except SetupError:
+        raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         frames = [frame for frame in frames if frame.filename != GLUE]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
         text = re.sub(r"\s*\n\s*", " ", str(error)[:500]).strip()
-        arithmetic = isinstance(error, ArithmeticError) or (
-            isinstance(error, ValueError)
-            and text.startswith(("math domain", "expected a positive"))
-        )
         # The loader's own kind of NameError means nothing to a user.
         kind = next(c for c in type(error).__mro__ if not c.__module__.startswith("backproof."))
         message = f"{kind.__name__}{': ' * bool(text)}{text}{where}"
-        raise CandidateError(message, arithmetic=arithmetic) from error
+        raise CandidateError(message, arithmetic=is_arithmetic(error)) from error
 
 
 def name_of(f: Any) -> str:

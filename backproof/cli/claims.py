@@ -1,5 +1,6 @@
 """`backproof claims`"""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -31,8 +32,11 @@ STATEMENTS_UP_TO = 10  # a selection this small is being read, not skimmed
 
 def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json = False) -> None:
     """Check the identities, the inequalities and the kernels."""
+    from numeric.kernels.cache import cache_folder
     from proofs_check.claims.registry import select
 
+    # Hypothesis would otherwise keep its own cache in the working folder.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     chosen, results = select(pattern), []
     pending = _results(chosen, seed, effort)
     for done, claim in enumerate(chosen):
@@ -75,7 +79,6 @@ def _results(chosen: list["Claim"], seed: int, effort: int) -> Iterator["Result"
 def _end_with_parent() -> None:
     """A pool's worker would otherwise wait for ever for a command that was killed."""
     import multiprocessing
-    import os
     import threading
 
     def watch() -> None:

@@ -4,11 +4,12 @@ import os
 from typing import TYPE_CHECKING
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from backproof.plots import figure
 from backproof.plots.labels import set_title
 from derivations.symbols import t
+from numeric.arb_precision import working_precision
 from numeric.case import Array
 from numeric.enclosure.balls import ball_function
 from numeric.lipschitz.analysis import Analysis
@@ -67,7 +68,7 @@ def _frame(axes: "Axes", curve: Array, size: float) -> None:
 def _sample(analysis: Analysis, points: Array) -> tuple[Array, Array]:
     """Values and slopes, with NaN, which leaves a gap, at a kink and where there is no number."""
     rho = ball_function(analysis.definition, t)
-    with ctx.workprec(128):
+    with working_precision(128):
         table = np.array([[_drawable(ball) for ball in rho(arb(x))] for x in points.tolist()])
     return table[:, 0], table[:, 1]
 

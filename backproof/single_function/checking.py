@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from backproof.guest import as_guest
 from backproof.single_function.calling import candidate_of
 from backproof.single_function.report import FunctionReport
 from derivations.errors import InputError, checked_seed
@@ -16,6 +17,7 @@ from proofs_check.single_function.examine import examine
 from proofs_check.single_function.targets import target_of
 
 
+@as_guest()
 def check_function(
     f: Callable[..., Any],
     against: str,

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import ctx
 
+from numeric.arb_precision import working_precision
 from numeric.certificate import grid
 from numeric.certificate.complexity import describe
 from numeric.certificate.inputs import as_range, as_sample, as_thetas, class_count
@@ -119,7 +119,7 @@ def certify(
 
 def deviation(n: int, delta: Number, factor: Number = 1) -> float:
     """`factor` sqrt(ln(1 / delta) / (2 n)), rounded up."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         return ball_interval(ball(factor) * (-ball(delta).log() / (2 * n)).sqrt()).high
 
 

@@ -10,9 +10,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 from numpy.typing import NDArray
 
+from numeric.arb_precision import working_precision
 from numeric.certificate.inputs import Classes, Range
 from numeric.certificate.unsymmetrised import exchange_cost
 from numeric.enclosure.intervals import ball_interval
@@ -95,7 +96,7 @@ def _certain(X: NDArray[Any], groups: list[Classes], input_range: Range | None) 
 
 def spread(count: int, n: int) -> float:
     """At least the sums of sqrt(|I| / n), and of E |S_I| / E |S|, over the 2C subsamples I."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         roots = arb(count).sqrt() + arb(count * (count - 1)).sqrt()
         signs = (2 * (n + count) / arb.pi()).sqrt() / n / enclose_mean_absolute_sum(n).low
         return ball_interval(roots * signs.max(1)).high
@@ -104,7 +105,7 @@ def spread(count: int, n: int) -> float:
 def population_slack(n: int, trials: int, rate: Number, delta: Number) -> float:
     """How far the mean of `trials` smooth maxima on one sample falls short of its expectation
     over all samples, except with chance `delta`. It needs |h| <= 1 everywhere."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         variance = n * (1 / arb(trials) + ball(rate) ** 2 / 16)
         return ball_interval((-2 * variance * ball(delta).log()).sqrt()).high
 

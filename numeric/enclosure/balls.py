@@ -56,7 +56,7 @@ def ball_function(definition: sp.Expr, *variables: sp.Symbol) -> Callable[..., D
     """Compile `definition` into a function of one ball per variable.
 
     The slope is along the first variable; at a joint it spans the one-sided slopes. The function
-    works at the precision of its caller, set with `flint.ctx.workprec`.
+    works at the precision of its caller, set with `working_precision`.
     """
     root = _node(definition, variables)
 

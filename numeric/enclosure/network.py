@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import sympy as sp
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat
 
 from derivations import expressions, network
 from derivations.symbols import K, h, lam, m, t, w, y
+from numeric.arb_precision import working_precision
 from numeric.case import Array, Case
 from numeric.enclosure.balls import ONE, UNKNOWN, ZERO, ball_function
 from numeric.enclosure.intervals import Interval, ball_interval, matrix_interval
@@ -41,7 +42,7 @@ def enclose(case: Case, objective: Objective) -> Enclosure:
     for bits in PRECISIONS:
         if bits > AMPLE_PRECISION and bits * units > WORK_LIMIT:
             break
-        with ctx.workprec(bits):
+        with working_precision(bits):
             loss, grads = _loss_and_grad(case, objective)
         balls = [loss, *(ball for grad in grads for ball in grad.entries())]
         if all(map(_is_tight, balls)):
@@ -49,7 +50,7 @@ def enclose(case: Case, objective: Objective) -> Enclosure:
         if bits >= AMPLE_PRECISION and all(map(_has_settled, balls, earlier)):
             break
         earlier = balls
-    with ctx.workprec(AMPLE_PRECISION):
+    with working_precision(AMPLE_PRECISION):
         return Enclosure(ball_interval(loss), [matrix_interval(grad) for grad in grads])
 
 

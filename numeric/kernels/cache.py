@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
 
+from derivations.errors import SetupError
 from numeric.files import write_atomically
 
 _modules: dict[str, ModuleType] = {}
@@ -25,7 +26,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     """BACKPROOF_CACHE_DIR, or else the platform's usual place."""
     if chosen := os.environ.get("BACKPROOF_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
@@ -37,6 +38,13 @@ def _cache_folder() -> Path:
 
 def load(kind: str, source: str) -> ModuleType:
     """The module of `source`, compiled at most once. A broken cache costs time, nothing else."""
+    from numba import config
+
+    if config.DISABLE_JIT:
+        raise SetupError(
+            "The kernels cannot run while NUMBA_DISABLE_JIT is set, because parts of them exist "
+            "only as machine code. Unset it. Checking your own code works either way."
+        )
     name = f"backproof_{kind}_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
     with _compiling:
         if name not in _modules:
@@ -46,7 +54,7 @@ def load(kind: str, source: str) -> ModuleType:
 
 def _load_cached(name: str, source: str) -> ModuleType | None:
     try:
-        path = _cache_folder() / "kernels" / name / f"{name}.py"
+        path = cache_folder() / "kernels" / name / f"{name}.py"
         if not path.is_file() or path.read_bytes() != source.encode():
             write_atomically(path, source)
         compiled = _compiled_folder(path)

@@ -13,13 +13,14 @@ from typing import Literal, TypeVar
 
 import numpy as np
 import sympy as sp
-from flint import arb, ctx
+from flint import arb
 from numpy.typing import ArrayLike
 
 from derivations.activations import ACTIVATIONS
 from derivations.effort import limited_effort
 from derivations.errors import InputError
 from derivations.symbols import t
+from numeric.arb_precision import working_precision
 from numeric.case import Array
 from numeric.enclosure.balls import ZERO, ball_function
 from numeric.enclosure.intervals import Interval, ball_interval
@@ -63,7 +64,10 @@ def _lazy(method: Callable[["Analysis"], Result]) -> "cached_property[Result]":
     @wraps(method)
     def compute(analysis: "Analysis") -> Result:
         built_in = analysis.definition in ACTIVATIONS.values()  # counting calls would slow it
-        with ctx.workprec(BITS), nullcontext() if built_in else limited_effort("The activation"):
+        with (
+            working_precision(BITS),
+            nullcontext() if built_in else limited_effort("The activation"),
+        ):
             return method(analysis)
 
     return cached_property(compute)
@@ -79,7 +83,7 @@ class Analysis:
         """rho(x), or (-inf, inf) where it is undefined."""
         if not isinstance(x, Fraction | int) and not math.isfinite(x := float(x)):
             raise InputError(f"An activation is evaluated at a finite number, not at {x}.")
-        with ctx.workprec(witnesses.BITS):
+        with working_precision(witnesses.BITS):
             return ball_interval(self._rho(Fraction(x)))
 
     def peak(self, radii: ArrayLike) -> Array:
@@ -93,7 +97,7 @@ class Analysis:
         result, finite, shape = np.full(sizes.shape, np.inf), np.isfinite(sizes), self._shape
         if not shape.defined:
             return result
-        with ctx.workprec(BITS):
+        with working_precision(BITS):
             slopes = None if shape.obstacle else [*self._slopes[0], *self._slopes[1]]
             result[finite] = peaks(sizes[finite], shape.pieces, shape.joints, slopes)
             if not finite.all():
@@ -192,7 +196,7 @@ class Analysis:
         if ratio.high <= 1:
             return Verdict("holds")
         hints = [ratio.at, self._shape.trouble, *(at for at, _ in self._shape.joints)]
-        with ctx.workprec(witnesses.BITS):
+        with working_precision(witnesses.BITS):
             witness = refute(hints)
         return Verdict("refuted" if witness else "undecided", witness)
 

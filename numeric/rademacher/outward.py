@@ -5,8 +5,9 @@ import sys
 from fractions import Fraction
 
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 
+from numeric.arb_precision import working_precision
 from numeric.enclosure.balls import ball_function
 from numeric.enclosure.intervals import ball_interval
 from numeric.rademacher.inputs import Number, rational
@@ -42,6 +43,6 @@ def ball(value: Number) -> arb:
 
 def at_most(formula: sp.Expr, values: dict[sp.Symbol, Number]) -> float:
     """The value of `formula`, rounded up. It is inf where nothing is known."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         result = ball_function(formula, *values)(*map(ball, values.values()))
         return ball_interval(result.value).high

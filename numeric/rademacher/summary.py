@@ -7,10 +7,11 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 from numpy.typing import NDArray
 
 from derivations.errors import InputError
+from numeric.arb_precision import working_precision
 from numeric.enclosure.intervals import Interval, ball_interval
 from numeric.rademacher.inputs import (
     Array,
@@ -79,7 +80,7 @@ def with_ones(table: NDArray[Any], block: slice) -> Array:
 
 def enclose_mean_absolute_sum(n: int) -> Interval[float]:
     """c_n, without its n-bit numerator."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         return ball_interval(arb.bin_uiui(n - 1, (n - 1) // 2) / arb(2) ** (n - 1))
 
 
@@ -93,7 +94,7 @@ def massart(squared_norms: Sequence[float] | Array) -> float:
     rates = np.sqrt(2 * np.linspace(math.log(2), math.log(2 * len(squares)), 64))
     relative = squares / largest
     best = min(rates, key=lambda x: math.log(2 * np.exp(x * x * relative / 2).sum()) / x)
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         rate = arb(float(best) / math.sqrt(largest))
         total = sum((2 * (rate * rate * arb(x) / 2).exp() for x in squares.tolist()), arb(0))
         return ball_interval(total.log() / rate).high

@@ -9,10 +9,11 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from derivations import expressions
 from derivations.symbols import t
+from numeric.arb_precision import working_precision
 from numeric.enclosure.balls import ball_function
 from numeric.enclosure.intervals import ball_interval
 from numeric.rademacher.constants import certified
@@ -45,7 +46,7 @@ class Tabulated:
         leading = np.ascontiguousarray(x).view(np.uint64) >> DROPPED_BITS
         cells = leading.view(np.int64)
         if not (known := self._known.take(cells)).all():
-            with ctx.workprec(PRECISION):
+            with working_precision(PRECISION):
                 for cell in np.unique(cells[~known]).tolist():
                     self._fill(cell)
         return cells, x - (leading << DROPPED_BITS).view(np.float64)

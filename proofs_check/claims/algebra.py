@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import arb, fmpq
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 
 from derivations.errors import InputError
+from numeric.arb_precision import working_precision
 from numeric.enclosure.balls import UNKNOWN, ball_function
 from proofs_check.claims.cancellation import cancels
 
@@ -48,7 +49,7 @@ def ball_at(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Rational]) -> arb:
         function = ball_function(expression, *point)
     except InputError:
         return UNKNOWN
-    with ctx.workprec(BITS):
+    with working_precision(BITS):
         return function(*(arb(fmpq(int(value.p), int(value.q))) for value in point.values())).value
 
 

@@ -13,10 +13,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
-from flint import arb, ctx
+from flint import arb
 from numpy.typing import ArrayLike
 
 from derivations.errors import InputError
+from numeric.arb_precision import working_precision
 from numeric.enclosure.balls import UNKNOWN
 from numeric.enclosure.intervals import Interval
 from proofs_check.claims import algebra
@@ -204,7 +205,7 @@ def _ends(side: Side) -> tuple[arb, arb]:
     ball = side if isinstance(side, arb) else algebra.ball_at(_exact(side), {})
     if not ball.is_finite():
         return UNKNOWN, UNKNOWN
-    with ctx.workprec(algebra.BITS):
+    with working_precision(algebra.BITS):
         return ball.lower(), ball.upper()
 
 

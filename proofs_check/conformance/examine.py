@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -26,11 +27,9 @@ from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.diagnose import GROSS, diagnose
 from proofs_check.diagnosis.faults import Setting, numbered
 from proofs_check.diagnosis.state import revisits
-from proofs_check.search import find_smallest
-from proofs_check.strategies.networks import cases, survey
+from proofs_check.strategies.networks import random_cases, survey
 
 SEARCH_EXAMPLES = 100
-_SEARCH_ROUNDS = 3  # each may find one more approximation
 _SHARPEST = 16  # the smallest cases, which set the sensitivity of a warning
 
 
@@ -86,14 +85,12 @@ class _Examination:
             self.record(case)
         for case in revisits(objective, space, precision, self.seed):
             self.record(case)
-        strategy = cases(objective, space=space, precision=precision)
         explained = self.explain()
-        for _ in range(_SEARCH_ROUNDS):
+        for case in islice(random_cases(objective, space, precision, self.seed), SEARCH_EXAMPLES):
             if not explained or self.errors:
                 break
-            if not find_smallest(strategy, self.refutes, examples=SEARCH_EXAMPLES, seed=self.seed):
-                break
-            explained = self.explain()
+            if self.refutes(case):
+                explained = self.explain()
 
         absent = self.missing or ()
         outcome = Outcome((), objective, precision.name, len(self.seen))

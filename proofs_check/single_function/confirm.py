@@ -3,11 +3,12 @@
 import math
 
 import sympy as sp
-from flint import arb, ctx
+from flint import arb
 
 from derivations import expressions
 from derivations.activations import ACTIVATIONS
 from derivations.symbols import h, t, y
+from numeric.arb_precision import working_precision
 from numeric.enclosure.balls import ball_function
 from proofs_check.single_function.records import Point
 from proofs_check.single_function.targets import Target
@@ -18,7 +19,7 @@ def confirmed(target: Target, point: Point) -> bool:
     definition, arguments = _definition(target, point)
     function = ball_function(definition, *arguments)
     for bits in (256, 8192):  # the definitions cancel, by about as many bits as the logit is large
-        with ctx.workprec(bits):
+        with working_precision(bits):
             result = function(*map(arb, arguments.values()))
             truth = result.value if point.part == "value" else result.slope
             if not truth.is_finite() or not abs(truth - point.right) <= truth.rad() + point.bound:

@@ -1,20 +1,24 @@
 """Networks with data, chosen to reveal faults.
 
-Hypothesis draws a short recipe, and a private generator fills in the numbers. Drawing each entry
+A short recipe is drawn, and a private generator fills in the numbers. Drawing each entry
 would be slow, and would give arrays of mostly one value, which hide index faults.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from random import Random
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from hypothesis import strategies as st
 
 from numeric.case import Array, Case
 from numeric.labels import label_values
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Precision
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 # Small sizes first, then sizes just past the usual vector widths and blocks.
 _WIDTHS = (1, 2, 3, 4, 5, 9, 17, 33, 65)
@@ -133,20 +137,24 @@ def _labels(
     return np.asarray(values[rng.integers(len(values), size=shape)])
 
 
-@st.composite
-def recipes(draw: st.DrawFn, space: Space, styles: Sequence[str], largest: int) -> Recipe:
-    def size(choices: Sequence[int]) -> st.SearchStrategy[int]:
+def _recipe(
+    pick: Callable[[Sequence[Any]], Any], space: Space, styles: Sequence[str], largest: int
+) -> Recipe:
+    def size(choices: Sequence[int]) -> int:
         allowed = [n for n in choices if n <= largest]
-        return st.sampled_from(allowed[:4] * 3 + allowed[4:])
+        return int(pick(allowed[:4] * 3 + allowed[4:]))
 
-    depth = draw(st.sampled_from(space.depths))
-    return Recipe(
-        tuple(draw(size(_WIDTHS)) for _ in range(depth + 1)),
-        draw(size(_SAMPLE_COUNTS)),
-        draw(st.sampled_from(_LAMBDAS)),
-        draw(st.sampled_from(styles)),
-        draw(st.integers(0, 255)),
-    )
+    sizes = tuple(size(_WIDTHS) for _ in range(pick(space.depths) + 1))
+    return Recipe(sizes, size(_SAMPLE_COUNTS), pick(_LAMBDAS), pick(styles), pick(range(256)))
+
+
+def random_cases(
+    objective: Objective, space: Space, precision: Precision, seed: int
+) -> Iterator[Case]:
+    """Valid inputs without end. They depend on the seed alone, which Hypothesis's would not."""
+    pick, styles = Random(seed).choice, ORDINARY_STYLES + EXTREME_STYLES
+    while True:
+        yield build(_recipe(pick, space, styles, max(_SAMPLE_COUNTS)), objective, space, precision)
 
 
 def cases(
@@ -156,10 +164,18 @@ def cases(
     precision: Precision = FLOAT64,
     styles: Sequence[str] = ORDINARY_STYLES + EXTREME_STYLES,
     largest: int = max(_SAMPLE_COUNTS),
-) -> st.SearchStrategy[Case]:
+) -> "SearchStrategy[Case]":
     """Valid inputs for `objective`, with no width or sample count above `largest`."""
+    from hypothesis import strategies as st  # only the claims need it
+
     where = space or Space()
-    return recipes(where, styles, largest).map(lambda r: build(r, objective, where, precision))
+
+    @st.composite
+    def drawn(draw: st.DrawFn) -> Case:
+        recipe = _recipe(lambda choices: draw(st.sampled_from(choices)), where, styles, largest)
+        return build(recipe, objective, where, precision)
+
+    return drawn()
 
 
 def survey(objective: Objective, space: Space, precision: Precision, seed: int) -> Iterator[Case]:

@@ -1,35 +1,40 @@
-import subprocess
-import sys
-from types import SimpleNamespace
-
 import pytest
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from proofs_check import search
-
-SCRIPT = """
-from hypothesis import strategies as st
 from proofs_check.search import find_smallest
-{more}
-seen = []
-find_smallest(st.floats(), lambda x: seen.append(x), examples=300, seed=0)
-print(seen)
-"""
 
 
-def drawn(more):
-    command = [sys.executable, "-c", SCRIPT.format(more=more)]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def search():
+    seen = []
+    smallest = find_smallest(
+        st.integers(0, 99), lambda n: seen.append(n) or n > 89, examples=99, seed=0
+    )
+    return smallest, seen
 
 
-def test_a_seed_gives_the_same_cases_whichever_of_our_modules_are_loaded():
-    alone = drawn("")
-    assert alone.count(",") >= 299
-    assert drawn("import proofs_check.conformance.variants") == alone
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"observability": True},
+        {"backend": "hypothesis-urandom"},
+        {"phases": [Phase.explicit], "max_examples": 1, "deadline": 1e-3},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_the_callers_profile_changes_nothing_and_stays_loaded(options):
+    alone = search()
+    settings.register_profile("theirs", **options)
+    settings.load_profile("theirs")
+    try:
+        assert search() == alone
+        assert settings.default is settings.get_profile("theirs")
+    finally:
+        settings.load_profile("tests")
+    assert alone[0] == 90
 
 
-@pytest.mark.parametrize("hooks", [None, SimpleNamespace()], ids=["module-moved", "hook-renamed"])
-def test_the_search_works_without_the_private_hook_of_hypothesis(hooks, monkeypatch):
-    modules = {"hypothesis.internal.conjecture.providers": hooks} if hooks else {}
-    monkeypatch.setattr(search, "sys", SimpleNamespace(modules=modules))
-    assert search.find_smallest(st.integers(0), lambda n: n > 9, examples=50, seed=0) == 10
+@settings(max_examples=2)
+@given(st.booleans())
+def test_a_search_inside_given(_):
+    assert search()[0] == 90

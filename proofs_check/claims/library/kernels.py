@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from derivations import expressions, network
-from derivations.errors import InputError
+from derivations.errors import InputError, SetupError
 from derivations.symbols import lam
 from derivations.written_out import Expanded
 from numeric import kernels
@@ -64,6 +64,8 @@ def kernels_within(
     *thetas, X, Y = (array.astype(precision.name) for array in (*case.thetas, case.X, case.Y))
     try:
         J, grads = kernels.loss_and_grad(thetas, X, Y, case.lam, objective)
+    except SetupError:
+        raise
     except InputError:  # the case is valid, so this is the kernels' answer to a NaN or inf
         J, grads = np.nan, [np.full_like(theta, np.nan) for theta in thetas]
     names = ["J", *(f"grads[{layer}]" for layer in range(len(grads)))]
