@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -24,6 +23,7 @@ from backproof.file_readers.limits import (
 )
 from backproof.file_readers.matlab import read_variables
 from derivations.errors import InputError
+from derivations.process_state import warnings_ignored
 
 Loader = Callable[[str], NDArray[Any]]
 
@@ -72,8 +72,7 @@ def zip_names(path: FilePath) -> list[str]:
 @contextmanager
 def _damage(path: FilePath, kind: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings_ignored():
             yield
     except (InputError, MemoryError):
         raise

@@ -53,6 +53,13 @@ def read(tmp_path_factory):
         ('a,b,label\n"1,5",-2,cat\n"0,25",3e2,dog\n4,"0,5",cat', None),
         ("a,pet,b\n1.5,cat,\N{MINUS SIGN}2\n.25,dog,+300\n4.,cat,.5", "pet"),
         (",a,b,label\n7,1.5,-2,cat\n2,0.25,300,dog\n5,4,0.5,cat\n", None),
+        ("# " + CLEAN.replace(",", " "), None),
+        ("# label a b\ncat 1.5 -2\ndog 0.25 300\ncat 4 0.5\n", None),
+        ("#,a,b,label\n1,1.5,-2,cat\n2,0.25,300,dog\n3,4,0.5,cat\n", None),
+        (",a,b,label\n0,1.5,-2,cat\n1,0.25,300,dog\n0,4,0.5,cat\n", None),
+        ("index,a,b,label\n0,1.5,-2,cat\n1,0.25,300,dog\n0,4,0.5,cat\n", None),
+        (",Unnamed: 0,a,b,label\n0,0,1.5,-2,cat\n1,1,0.25,300,dog\n2,2,4,0.5,cat\n", None),
+        ('"a\n(cm)","b\n(cm)",label\n' + BODY, None),
         (",a,b,label\n,1.5,-2,cat\n,0.25,300,dog\n,4,0.5,cat\n", None),
     ],
 )
@@ -88,6 +95,9 @@ def test_files_as_people_save_them(read, content, label):
         ("1,oops,cat\n" + BODY, None, "row 1: .*oops"),
         ("pet,2020,2021\n" + "cat,1,2\ndog,3,4\n" * 4, "1", "row 1: .*header"),
         ("0,1,2\n5,6,1\n", "last", "row 1: .*header or a point"),
+        ("0,1,2,0\n5,6,7,1\n", "last", "row 1: .*header or a point"),
+        ("0,1,0\n5.5,6,1\n", "last", "row 1: .*header or a point"),
+        ('"a\n(cm)",label\n1,cat\n\nx,cat\n2,cat\n', None, "row 5: .*holds 'x'"),
         ("weight\n1,5\n2,25\n", "none", "row 2: .*one number or two"),
         ("a,label\n1,5,cat\n2,5,dog\n", None, "row 1: .*decimal commas"),
         (GERMAN + "1.200;3;cat\n", None, "row 5: 1.200 has another decimal mark"),
@@ -128,6 +138,7 @@ def test_columns_are_matched_by_name(read):
         read(CLEAN, features=["a", "c"])
 
 
+@pytest.mark.slow
 def test_pixels_are_never_held_as_floats_and_widen_when_they_must(read):
     pixels = np.random.default_rng(0).integers(256, size=(12_000, 100))
     text = "".join(",".join(map(str, row)) + "\n" for row in pixels.tolist()).encode()
@@ -164,3 +175,31 @@ def test_any_text_gives_a_table_or_a_message(read, text, label):
 
 def test_whole_numbers_beyond_int64_keep_their_size(read):
     assert read(f"a,y\n{10**23},1\n-3,0\n").X.tolist() == [[1e23], [-3]]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("1,,cat", "has no value"),
+        ("1,inf,cat", "'inf'"),
+        ("1,2", "cut short"),
+        ("1,2,cat,,9", "up to column 5"),
+        ('1,"2,5",cat', "another decimal mark"),
+        ('1,2,"cat', "quotation"),
+    ],
+)
+def test_a_fault_far_down_is_named_with_its_row(read, row, words):
+    with pytest.raises(InputError, match=f"row 905: .*{words}"):
+        read(CLEAN + BODY * 300 + row + "\n" + BODY)
+
+
+def test_floats_far_down_come_back_exactly(read):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 2)) * 10.0 ** rng.integers(-300, 300, (2000, 2))
+    text = "a;b\n" + "".join(f"{a!r};{b!r}\n" for a, b in values.tolist())
+    for mark in ".,":
+        np.testing.assert_array_equal(read(text.replace(".", mark), "none").X, values)
+
+
+def test_a_first_row_of_zeros_and_ones_is_a_point(read):
+    assert read("0,1,0\n1,1,1\n", "last").X.tolist() == [[0, 1], [1, 1]]

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import pickle
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from backproof.extras import install_advice
 from backproof.file_readers.arrays import zip_names
 from backproof.file_readers.limits import ZIP, FilePath, check_shape, check_size, first_bytes
 from derivations.errors import InputError
+from derivations.process_state import warnings_ignored
 
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "I64": "<i8", "BOOL": "?"}
 _OLD_TORCH = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
@@ -106,7 +106,7 @@ def _torch(path: FilePath) -> Mapping[Any, Any]:
         ) from None
     try:
         checked = torch.sparse.check_sparse_tensor_invariants()
-        with warnings.catch_warnings(action="ignore"), checked, open(path, "rb") as file:
+        with warnings_ignored(), checked, open(path, "rb") as file:
             state = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(

@@ -1,11 +1,10 @@
 """CSV and TSV files, as people save them. What is ambiguous is refused, with its row."""
 
-import codecs
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,24 @@ from numpy.typing import NDArray
 
 from backproof.file_readers.labels import MISSING, class_name
 from backproof.file_readers.limits import BLOCK, MAX_BYTES, FilePath, check_size, opened
+from backproof.file_readers.tables.blocks import (
+    LONGEST_CELL,
+    Block,
+    Line,
+    blocks_of,
+    lines_of,
+    rows_of,
+)
 from backproof.file_readers.tables.cells import Numbers, Row, RowError, is_number
-from backproof.file_readers.tables.layout import Layout, find_layout, find_separator, rows_of
+from backproof.file_readers.tables.layout import Layout, find_layout, find_separator
 from derivations.errors import InputError
 
-MAX_LINE = 2**22
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**18
-_BLOCK_CELLS = 2**16
 _MARRED = re.compile(r"[0-9]|^#")
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 Table = tuple[NDArray[Any], NDArray[Any] | None, tuple[str, ...] | None, tuple[str, ...]]
+Parsed = tuple[NDArray[Any], list[tuple[int, str]]]  # features, and each label with its line
 
 
 def read_table(path: FilePath, label: str | None) -> Table:
@@ -33,50 +39,72 @@ def read_table(path: FilePath, label: str | None) -> Table:
         while block := file.read(BLOCK):  # finds a truncated gzip before any slow parsing
             check_size(path, size := size + len(block))
         file.seek(0)
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        file.seek(0)
-        encoding = "utf-16" if wide else "utf-8-sig"
-        text = io.TextIOWrapper(file, encoding, errors="replace")  # type: ignore[type-var]
         try:
-            return _parse(_lines(text), label)
+            return _parse(lines_of(file), label)
         except RowError as error:
             line, cause = error.args
             raise InputError(f"{path}, row {line}: {cause}") from None
 
 
-def _lines(text: io.TextIOBase) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), start=1):
-        if "\0" in line:
-            raise RowError(number, "this is not text. Give a CSV, TSV, .npz, .mat or IDX file.")
-        if len(line) == MAX_LINE:
-            raise RowError(number, f"it reaches the limit of {MAX_LINE} characters. Use fewer.")
-        yield line
-
-
-def _parse(lines: Iterator[str], label: str | None) -> Table:
-    sample, characters = [], 0
-    for line in lines:
-        sample.append(line)
-        characters += len(line)
-        if len(sample) >= (_SAMPLE_LINES if characters < _SAMPLE_CHARACTERS else 8):
-            break
+def _parse(lines: Iterator[Line], label: str | None) -> Table:
+    sample = _sample(lines)
     separator = find_separator(sample)
-    if not (first_rows := list(rows_of(sample, separator))):
+    if not (first_rows := rows_of(sample, separator)):
         raise RowError(1, "the file starts empty. Give a header, and a row for each point.")
     layout = find_layout(first_rows, label, separator)
-    rows = (row for row in rows_of(chain(sample, lines), separator) if row[0] >= layout.start)
     numbers, store, labels = Numbers(separator), _Store(), _Labels(layout)
-    titles = list(map(layout.title, layout.features))
-    while block := list(islice(rows, 1 + _BLOCK_CELLS // layout.width)):
-        values = numbers.block([_features(row, layout) for row in block], titles)
-        store.add(values, block[-1][0])
-        labels.add(block, numbers)
+    body = [line for line in sample if line[0] >= layout.start]
+    # The first rows go alone, since those before the decimal mark is known are read slowly.
+    for block in chain(blocks_of(body, separator), blocks_of(lines, separator)):
+        values, cells = _at_once(block, layout, numbers) or _cell_by_cell(block, layout, numbers)
+        store.add(values, block.lines[-1][0])
+        labels.add(cells, numbers)
     numbers.finish()
     names = tuple(layout.header[k] for k in layout.features) if layout.header else None
-    return store.rows(len(titles)), labels.finish(), names, layout.notes
+    return store.rows(len(layout.features)), labels.finish(), names, layout.notes
 
 
-def _features(row: Row, layout: Layout) -> Row:
+def _sample(lines: Iterator[Line]) -> list[Line]:
+    """The first lines, which show the layout. They end outside quotation marks if they can."""
+    sample, characters, quotes = [], 0, 0
+    for line in lines:
+        sample.append(line)
+        characters += len(line[1])
+        quotes += line[1].count('"')
+        enough = _SAMPLE_LINES if characters < _SAMPLE_CHARACTERS else 8
+        if len(sample) >= enough + (LONGEST_CELL if quotes % 2 else 0):
+            break
+    return sample
+
+
+def _at_once(block: Block, layout: Layout, numbers: Numbers) -> Parsed | None:
+    """By pandas. None if the rows hold anything new or doubtful."""
+    if block.width < layout.width:
+        return None
+    others = set(range(block.width)) - set(layout.features)
+    frame = block.frame(decimal=numbers.mark or ".", dtype=dict.fromkeys(others, object))
+    features = frame[layout.features]
+    kinds = {dtype.kind for dtype in features.dtypes}
+    if len(frame) != len(block.lines) or not kinds <= set("biuf" if numbers.certain else "biu"):
+        return None
+    values = features.to_numpy(np.float64)
+    unused = frame[[k for k in others if k >= layout.width or k in layout.blank]].to_numpy()
+    cells = [] if layout.label is None else frame[layout.label].tolist()
+    if "".join(unused.flat).strip() or not all(cells) or not np.isfinite(values).all():
+        return None
+    return values, [(number, cell) for (number, _), cell in zip(block.lines, cells, strict=False)]
+
+
+def _cell_by_cell(block: Block, layout: Layout, numbers: Numbers) -> Parsed:
+    rows, titles = list(block.rows()), list(map(layout.title, layout.features))
+    values = [
+        list(map(partial(numbers.one, row[0]), _features(row, layout), titles)) for row in rows
+    ]
+    column = layout.label
+    return np.array(values), [] if column is None else [(n, cells[column]) for n, cells in rows]
+
+
+def _features(row: Row, layout: Layout) -> list[str]:
     line, cells = row
     if len(cells) != layout.width:
         raise RowError(
@@ -87,10 +115,7 @@ def _features(row: Row, layout: Layout) -> Row:
     for k in layout.blank:
         if k < len(cells) and cells[k].strip():
             raise RowError(line, f"{layout.title(k)} is empty above this row. Fill or drop it.")
-    first, last = layout.features[0], layout.features[-1]
-    if last - first + 1 == len(layout.features):
-        return line, cells[first : last + 1]
-    return line, [cells[k] for k in layout.features]
+    return [cells[k] for k in layout.features]
 
 
 class _Store:
@@ -123,11 +148,11 @@ class _Labels:
         self.spellings: dict[str, str] = {}
         self.first_line: dict[str, int] = {}
 
-    def add(self, rows: list[Row], numbers: Numbers) -> None:
+    def add(self, cells: list[tuple[int, str]], numbers: Numbers) -> None:
         if (column := self.layout.label) is None:
             return
-        for line, cells in rows:
-            if (cell := cells[column]) not in self.spellings:
+        for line, cell in cells:
+            if cell not in self.spellings:
                 self.spellings[cell] = self._name(line, cell, column, numbers)
                 self.first_line.setdefault(self.spellings[cell], line)
             self.names.append(self.spellings[cell])

@@ -1,10 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
+import math
 import re
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from backproof.file_readers.labels import MISSING
 
@@ -12,14 +9,13 @@ Row = tuple[int, list[str]]  # the line number and the cells
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?|[.,][0-9])[0-9]*+([eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_PLAIN = b"0123456789+-.,eE \t\n"
 _SPELLINGS = {"true": "1", "false": "0"}
 # With these separators, the mark in 1.234 or 1,234 is a decimal one beyond reasonable doubt.
 _USUAL = {",": ".", " ": ".", "|": ".", ";": ","}
 
 
 class RowError(Exception):
-    """A fault of one row. The arguments are its line number, and the cause with the mend."""
+    """A fault of one row. The arguments are its line number, and the cause with the fix."""
 
 
 def plain(cell: str) -> str:
@@ -44,17 +40,6 @@ class Numbers:
         self.first = (0, "")  # where the mark was first seen
         self.certain = False
 
-    def block(self, rows: list[Row], titles: list[str]) -> NDArray[Any]:
-        values = self._at_once(rows)
-        if values is None:
-            values = np.array(
-                [
-                    [self.one(line, cell, title) for cell, title in zip(cells, titles, strict=True)]
-                    for line, cells in rows
-                ]
-            )
-        return values
-
     def one(self, line: int, cell: str, title: str) -> float:
         text = plain(cell)
         if text.lower() in MISSING:
@@ -77,7 +62,7 @@ class Numbers:
                 )
             self.certain |= mark == _USUAL.get(self.separator) or not _GROUPED.fullmatch(text)
         value = float(text.replace(",", "."))
-        if np.isinf(value):
+        if math.isinf(value):
             raise RowError(line, f"{title} holds {text}, which is beyond float64. Rescale it.")
         return value
 
@@ -89,22 +74,3 @@ class Numbers:
                 f"{text} may have a decimal mark or a thousands separator, and no other value "
                 "tells. Save the file with commas between cells, decimal points and no grouping.",
             )
-
-    def _at_once(self, rows: list[Row]) -> NDArray[Any] | None:
-        """None if the rows hold anything new or doubtful, which is then read cell by cell."""
-        text = "\n".join("\t".join(cells) for _, cells in rows)
-        marks = {mark for mark in ".," if mark in text}
-        known = {self.mark} if self.certain else set()
-        if text.encode().translate(None, _PLAIN) or marks - known or not text.strip():
-            return None
-        lines = text.replace(",", ".").split("\n")
-        real = marks or "e" in text.lower()
-        try:  # whole numbers parse several times faster as such
-            values = np.loadtxt(lines, float if real else np.int64, delimiter="\t", ndmin=2)
-        except ValueError:
-            return None
-        if not real and (values.min() < -(2**62) or values.max() > 2**62):
-            return None  # before NumPy 2.3 an overflow saturates, and does not raise
-        # A cell may itself have held a tab or a line break.
-        whole = len(lines) == len(rows) and values.shape == (len(rows), len(rows[0][1]))
-        return values if whole and np.isfinite(values).all() else None

@@ -1,17 +1,18 @@
 """Where a table starts, and what each column is for, judged from its first rows."""
 
-import csv
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from backproof.file_readers.labels import NO_LABEL
 from backproof.file_readers.limits import listed
+from backproof.file_readers.tables.blocks import Line, rows_of
 from backproof.file_readers.tables.cells import Row, RowError, is_number, is_word
 
 SEPARATORS = "\t;|, "  # a tie goes to the first, since commas may be decimal marks
 _LABEL_NAMES = {"label", "labels", "class", "target", "y"}
-_ROW_NAMES = {"", "id", "index", "unnamed: 0", "row", "#"}
+_INDEX = re.compile(r"|unnamed: [0-9.]+|level_[0-9]+")  # how pandas heads an index with no name
+_ROW_NAMES = {"id", "index", "row", "#"}
 _HOW = "Give its name or number with --label, or say --label none."
 
 
@@ -29,22 +30,7 @@ class Layout:
         return _title(self.header, column)
 
 
-def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """Without blank rows, and without blank cells at the end of a row."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if cells:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise RowError(line, "a cell never ends. Close its quotation mark.") from None
-
-
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[Line]) -> str:
     def score(separator: str) -> int:
         try:
             rows = [cells for _, cells in rows_of(lines, separator) if len(cells) > 1]
@@ -92,14 +78,22 @@ def find_layout(rows: list[Row], label: str | None, separator: str) -> Layout:
     ]
     if label is None and column is not None:
         notes.append(f"The labels are in {_title(header, column)}; --label names another.")
-    if header and used and used[0] != column and header[used[0]].lower() in _ROW_NAMES:
-        names = [cells[used[0]] for cells in body if len(cells) > used[0]]
-        if len(set(names)) == len(names):
-            notes.append(f"The row names in {_title(header, used.pop(0))} are not a feature.")
+    while header and used and used[0] != column and _names_rows(header, used[0], body):
+        notes.append(f"The row names in {_title(header, used.pop(0))} are not a feature.")
     features = [k for k in used if k != column]
     if not features:
         raise RowError(start, "no column is left for the features. Add them, or check --label.")
+    start = next(line for line, _ in rows if line >= start)  # a header may span lines
     return Layout(start, header, features, column, blank, max(filled) + 1, tuple(notes))
+
+
+def _names_rows(header: list[str], column: int, body: list[list[str]]) -> bool:
+    title = header[column].lower()
+    cells = [row[column].strip() for row in body if len(row) > column]
+    # Joined tables repeat their row numbers. A `row` that repeats is more likely a coordinate.
+    numbered = title != "row" and all(map(str.isdigit, cells))
+    distinct = len(set(cells)) == len(cells)
+    return bool(_INDEX.fullmatch(title)) or (title in _ROW_NAMES and (distinct or numbered))
 
 
 def _shape(cells: list[str]) -> tuple[int, int]:
@@ -118,7 +112,10 @@ def _header(rows: list[Row], model: list[str], label: str | None) -> tuple[int, 
     found = []
     for line, cells in rows:
         names = [cell.strip() for cell in cells]
-        names[0] = names[0].removeprefix("#").strip() or names[0]  # as numpy.savetxt writes it
+        # numpy.savetxt starts the header with "# ", which between spaces is a cell of its own.
+        if names[0] == "#" and len(names) > len(model):
+            del names[0]
+        names[0] = names[0].removeprefix("#").strip() or names[0]
         labelled = any(name.casefold() in wanted and is_word(name) for name in names)
         words = sum(map(is_word, names))
         wordy = words > sum(map(is_word, model)) and not any(map(is_number, names))
@@ -139,7 +136,7 @@ def _is_title(cells: list[str]) -> bool:
 def _check_headless(above: list[Row], body: list[list[str]], separator: str) -> None:
     line, cells = next(row for row in above if not _is_title(row[1]))
     names = [cell.strip() for cell in cells if cell.strip()]
-    if len(names) > 2 and names == list(map(str, range(len(names)))):
+    if _numbers_columns(names, body):
         raise RowError(
             line, "0, 1, 2, ... may be a header or a point. Give the columns a header of words."
         )
@@ -150,6 +147,19 @@ def _check_headless(above: list[Row], body: list[list[str]], separator: str) -> 
             f"{','.join(names)} may be one number or two. Give each column a name, and use "
             "decimal points.",
         )
+
+
+def _numbers_columns(names: list[str], body: list[list[str]]) -> bool:
+    """pandas numbers unnamed columns from 0, and starts again for each of several joined tables."""
+    count = longest = 0
+    for name in names:
+        count = 1 if name == "0" else count + 1
+        if name != str(count - 1):
+            return False
+        longest = max(longest, count)
+    # Only 0 and 1 are a likely point, unless the other rows hold fractions.
+    fractions = any(is_number(cell) and set(cell) & set(".,") for row in body for cell in row)
+    return longest > 2 or (longest == 2 and len(names) > 2 and fractions)
 
 
 def _label_column(
