@@ -79,6 +79,16 @@ class Caller:
             parts[name] = array.reshape(shape)
         return Reply(parts, changed)
 
+    def pull_back(self, batch: Batch, weights: Array) -> Array:
+        return self.once(batch, weights).parts["slope"]
+
+    def pull_back_each(self, batch: Batch, weights: Array) -> Array:
+        rows = (slice(row, row + 1) for row in range(len(batch)))
+        return np.vstack([self.pull_back(batch[row], weights[row]) for row in rows])
+
+    def pull_reduced(self, batch: Batch, weight: Array) -> Array:
+        return self.once(batch, weight, reduced=True).parts["slope"]
+
     def row_by_row(self, names: tuple[str, ...], batch: Batch) -> Reply:
         replies = [self._row(names, batch[row : row + 1]) for row in range(len(batch))]
         parts = {name: np.vstack([reply.parts[name] for reply in replies]) for name in names}
@@ -119,7 +129,7 @@ def candidate_of(
         except CandidateError as error:
             errors.append(error)
     # A TypeError or an AttributeError mostly says that the arrays were of the wrong library.
-    raise min(errors, key=lambda e: str(e).startswith(("TypeError", "AttributeError", "Foreign")))
+    raise min(errors, key=lambda error: isinstance(error.__cause__, TypeError | AttributeError))
 
 
 def _callers(
@@ -135,7 +145,8 @@ def _probe(target: Target) -> Batch:
     """Five rows and three classes, so that a wrong guess does not broadcast."""
     if target.family == "softmax":
         return Batch(np.arange(15.0).reshape(5, 3) % 4 / 4, np.eye(3)[[2, 0, 1, 1, 0]])
-    return Batch(np.arange(2.0, 7)[:, None] / 8, np.array([[0.0], [1], [1], [0], [1]]))
+    labels = np.array(target.labels)[[0, -1, -1, 0, -1]]
+    return Batch(np.arange(2.0, 7)[:, None] / 8, labels[:, None])
 
 
 def _candidate(
@@ -145,7 +156,8 @@ def _candidate(
     probe = _probe(target)[: 1 if caller.single else None]
     results, _ = caller.raw(probe)
     if not library.owns(results[0]):
-        raise CandidateError(f"Foreign result: {library.name} inputs gave {type(results[0])}.")
+        message = f"Foreign result: {library.name} inputs gave {type(results[0])}."
+        raise CandidateError(message) from TypeError()
     if caller.single and caller.classes:
         _refuse_broadcast_label(caller, probe)
     if not declared and (returned := coarsest(results)).digits < caller.precision.digits:
@@ -157,34 +169,30 @@ def _candidate(
         notes = [*notes, "The slope was not checked. Give it as slope, or return (value, slope)."]
     if target.family == "softmax":
         notes = [*notes, f"Labels are {'class numbers' if caller.classes else 'one-hot rows'}."]
-    reduce = partial(caller.once, reduced=True) if reduces else None
-    if reduces and unreduced and _answers(replace(caller, f=unreduced), probe):
-        caller, reduces = replace(caller, f=unreduced), False
-    if reduces or caller.single:
-        plain_number = caller.single and type(library) is NumPy and target.family != "softmax"
-        return Candidate(
-            partial(caller.row_by_row, names),
-            caller.precision,
-            reduce=reduce,
-            vectorised=False,
-            budget=None if plain_number else library.budget,
-            notes=tuple(notes),
-        )
-
-    def pull_back(batch: Batch, weights: Array) -> Array:
-        return caller.once(batch, weights).parts["slope"]
-
     with library.scope(caller.precision):
         automatic = not caller.slope and library.run(caller.f, caller._arguments(probe))[1]
-    return Candidate(
-        caller.once, caller.precision, pull_back if automatic else None, reduce, notes=tuple(notes)
-    )
+    whole = caller if reduces else None
+    if reduces and unreduced and _answers(replace(caller, f=unreduced), probe):
+        caller, reduces = replace(caller, f=unreduced), False
+    candidate = Candidate(caller.once, caller.precision, notes=tuple(notes))
+    if reduces or caller.single:
+        plain_number = caller.single and type(library) is NumPy and target.family != "softmax"
+        candidate = replace(
+            candidate,
+            evaluate=partial(caller.row_by_row, names),
+            vectorised=False,
+            budget=None if plain_number else library.budget,
+        )
+    if automatic:
+        pull = caller.pull_back if candidate.vectorised else caller.pull_back_each
+        candidate = replace(candidate, pull_back=pull, pull_reduced=whole and whole.pull_reduced)
+    return replace(candidate, reduce=whole and partial(whole.once, reduced=True))
 
 
 def _refuse_broadcast_label(caller: Caller, probe: Batch) -> None:
     """Code for a one-hot vector also runs on a class number, and gives class 0 a loss of 0."""
     if caller.once(Batch(probe.x, np.eye(3)[:1])).parts["value"] == 0:
-        raise CandidateError("TypeError: the label is not a class number.")
+        raise CandidateError("The label is not a class number.") from TypeError()
 
 
 def _answers(caller: Caller, probe: Batch) -> bool:

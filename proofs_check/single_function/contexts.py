@@ -101,7 +101,7 @@ def upstream(
     target: Target, batch: Batch, swept: dict[str, Graded], candidate: Candidate
 ) -> Iterator[FunctionFinding]:
     """A backward pass must multiply each row's slope by that row's upstream gradient."""
-    rows = _ordinary(batch, swept, 65)
+    rows = _ordinary(batch, swept, 65 if candidate.vectorised else len(UPSTREAM))
     if candidate.pull_back is None or "slope" not in swept or not len(rows):
         return
     weights = np.resize(UPSTREAM, (len(rows), 1))
@@ -146,6 +146,16 @@ def reduction(
             message = f"The loss is a {names[0]} over rows, but its slope is not that {names[0]}'s."
             code = "wrong-reduction" if miss["slope", "sum"] else "mean-missing"
             return names[0], [FunctionFinding("wrong", code, message, miss["slope", names[0]])]
+    rows = pool[:2]
+    for weight in UPSTREAM[1:3] if candidate.pull_reduced else ():
+        assert candidate.pull_reduced
+        got = candidate.pull_reduced(batch[rows], np.array([[weight]])) / weight
+        if point := _miss(target, batch, rows, "slope", got, swept["slope"], names[0], candidate):
+            message = (
+                f"The backward pass of the {names[0]} is right only while its upstream gradient is "
+                f"1. Below is its result over the upstream gradient {weight:g}."
+            )
+            return names[0], [FunctionFinding("wrong", "upstream-gradient", message, point)]
     return names[0], []
 
 

@@ -10,7 +10,7 @@ from proofs_check.conformance.findings import UNCONFIRMED
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.conformance.variants import STAND_INS
-from proofs_check.single_function import contexts, findings, inputs
+from proofs_check.single_function import contexts, findings, inputs, power
 from proofs_check.single_function.confirm import confirmed
 from proofs_check.single_function.findings import Evidence
 from proofs_check.single_function.grading import Grade, Graded, grade
@@ -25,7 +25,7 @@ _ORDER = ("wrong", "side-effect", "approximate", "unstable", "imprecise")
 class _Tally:
     found: list[FunctionFinding] = field(default_factory=list)
     curves: dict[str, Curve] = field(default_factory=dict)
-    finest: dict[str, float] = field(default_factory=dict)  # each part's least bound over value
+    witnesses: list[power.Witness] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cases: int = 0
     undecided: str | None = None
@@ -62,7 +62,7 @@ def examine(
         codes = {finding.code for finding in clearer}
         tally.found = clearer + [finding for finding in tally.found if finding.code not in codes]
 
-    ratio = max(tally.finest.values(), default=np.inf)
+    ratio = power.finest(tally.witnesses)
     if not error and not tally.cases:
         tally.undecided = f"The definition is undefined or overflows all over {precision.name}."
     elif not error and not tally.failed and 0.5 < ratio < np.inf:
@@ -74,11 +74,17 @@ def examine(
         findings=tuple(distinct.values()),
         dtype=precision.name,
         cases=tally.cases,
-        sensitivity=2 * ratio / (1 - ratio) if ratio < 1 else None,
         error=error,
         undecided=tally.undecided,
         notes=tuple(dict.fromkeys(tally.notes)),
+        absent=("slope",) if tally.curves and "slope" not in tally.curves else (),
     )
+    if outcome.verdict in ("pass", "warn"):
+        warned = outcome.verdict == "warn"
+        least = power.sensitivity(target, tally.witnesses, precision, warned=warned)
+        outcome = replace(outcome, sensitivity=least)
+    elif outcome.verdict == "fail" and (finest := power.finest(tally.witnesses)) < 0.5:
+        outcome = replace(outcome, sensitivity=2 * finest)
     return outcome, tally.curves
 
 
@@ -91,9 +97,8 @@ def _examine(candidate: Candidate, target: Target, batch: Batch, tally: _Tally) 
         tally.found.append(FunctionFinding("side-effect", "input-changed", message))
     for name, part in swept.items():
         tally.curves.setdefault(name, _curve(target, batch, part, candidate.precision))
-        if (telling := abs(part.right) > 2 * candidate.precision.underflow).any():
-            finest = float(np.fmin.reduce((part.bound / abs(part.right))[telling]))
-            tally.finest[name] = min(tally.finest.get(name, np.inf), finest)
+        if witness := power.witness(batch, swept, name, candidate.precision):
+            tally.witnesses.append(witness)
 
     def record(found: Iterator[FunctionFinding]) -> None:
         for finding in found:
@@ -112,7 +117,8 @@ def _examine(candidate: Candidate, target: Target, batch: Batch, tally: _Tally) 
     record(contexts.upstream(target, batch, swept, candidate))
     # A reduction is held to the function's own answers for single rows, so Arb has no say.
     how, found = contexts.reduction(target, batch, swept, candidate)
-    tally.found += found
+    known = {finding.code for finding in tally.found}
+    tally.found += [finding for finding in found if finding.code not in known]
     tally.notes += [f"The loss of a batch is the {how} over its rows."] * bool(how)
 
 

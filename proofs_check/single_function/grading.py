@@ -79,7 +79,7 @@ def grade(
         bound = np.maximum(_bound(textbook.parts[name], right), sharp) + 2 * u
         if target.family in ("sigmoid", "softmax"):  # z - logsumexp(z) cancels the logit
             bound += 4 * u * size
-        elif name == "slope" and "softplus(" in target.source:  # as does exp(t - softplus(t))
+        elif name == "slope" and "softplus" in target.operations:  # so does exp(t - softplus(t))
             bound += 2 * u * size * abs(right)
         # A textbook form may lose a tail, but a large error is not a tail.
         tail = edge * np.maximum(abs(right), 1)
@@ -111,8 +111,7 @@ def _near_limit(target: Target, batch: Batch, edge: float) -> Mask:
         return np.asarray(terms.min(axis=1) < edge * terms.sum(axis=1))[:, None]
     if target.family == "sigmoid":
         return np.asarray(1 / (1 + np.exp(abs(x))) < edge)
-    is_probability = target.family == "outputs" and ("log(h)" in target.source)
-    return np.asarray((np.minimum(abs(x), abs(1 - x)) < edge) & is_probability)
+    return np.asarray((abs(x - np.array(target.poles)) < edge).any(axis=1, keepdims=True))
 
 
 def _is_clipping(target: Target, part: str, got: Array, right: Array, u: float) -> Mask:

@@ -1,7 +1,5 @@
 """The inputs to try: every number of a 16-bit type, and a search of the wider ones."""
 
-import re
-
 import numpy as np
 
 from numeric.case import Array
@@ -62,7 +60,6 @@ def _numbers(target: Target, precision: Precision, rng: np.random.Generator) -> 
         mantissas = np.arange(1, 2, 2 * precision.u)
         sizes = np.append(np.ldexp(mantissas, exponents[:, None]), 0)
         return _held(np.concatenate([sizes, -sizes]), precision)
-    constants = [float(text) for text in re.findall(r"real\(([-+.\de]+)\)", target.source)]
     limits = np.array([precision.largest, precision.underflow, precision.u, np.sqrt(precision.u)])
     # Where code changes its formula, and where exp, squares and cubes leave the type's range.
     thresholds = precision.round(
@@ -75,7 +72,7 @@ def _numbers(target: Target, precision: Precision, rng: np.random.Generator) -> 
                 np.arange(1, 40) / 10,
                 10.0 ** np.arange(-20, 21),
                 np.ldexp(1.0, np.arange(-64, 65)),
-                np.abs(constants),
+                np.abs(target.constants),
                 *(limits ** (1 / n) for n in (1, 2, 3)),
                 *(abs(np.log(limits)) / n for n in (1, 2)),
             ]
@@ -100,8 +97,7 @@ def _pairs(target: Target, precision: Precision, rng: np.random.Generator) -> Ba
     x = _numbers(target, precision, rng)
     if target.family == "activation":
         return Batch(x[:, None], np.zeros((len(x), 1)))
-    # Hard labels, unless the loss is known to be for regression: many losses assume them.
-    labels = [0.0, 1.0] + [-2.5] * (target.text in ("squared", "absolute"))
+    labels = target.labels
     ties = [
         _held(y + np.arange(-2, 3) * spacing(np.array(y), precision), precision) for y in labels
     ]

@@ -1,7 +1,9 @@
 """What a function is checked against: its definition, and its formulas with their bounds."""
 
+import ast
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +13,13 @@ from derivations.errors import InputError, unknown_name
 from numeric import pieces
 from numeric.case import Array
 from numeric.generated.catalogue import ACTIVATIONS, LOSSES
+from numeric.labels import BINARY, label_values
 from numeric.objective import Objective
-from numeric.rounding import Allowance, Precision, Tracked
+from numeric.rounding import FLOAT64, Allowance, Precision, Tracked
 from numeric.rounding.functions import load, slope_slack
 from numeric.rounding.heads import head
 from numeric.rounding.tracked import Context
+from numeric.spelling import by_name
 from proofs_check.single_function.records import Batch
 
 Family = Literal["activation", "outputs", "sigmoid", "softmax"]
@@ -41,9 +45,41 @@ class Target:
         """What ranges are given in."""
         return "max |z|" if self.family == "softmax" else self.variable
 
+    @cached_property
+    def _calls(self) -> list[ast.Call]:
+        return [node for node in ast.walk(ast.parse(self.source)) if isinstance(node, ast.Call)]
+
+    @cached_property
+    def operations(self) -> set[str]:
+        """The functions that its derived formulas call, however the user spelt them."""
+        return {call.func.id for call in self._calls if isinstance(call.func, ast.Name)}
+
+    @cached_property
+    def constants(self) -> list[float]:
+        named = (call for call in self._calls if getattr(call.func, "id", "") == "real")
+        return [float(ast.literal_eval(call.args[0])) for call in named]
+
     @property
     def has_pieces(self) -> bool:
-        return "select(" in self.source
+        return "select" in self.operations
+
+    @cached_property
+    def labels(self) -> list[float]:
+        """0 and 1, and an uneven label too where the loss is defined for one."""
+        if self.family != "outputs" or self.text == "cross-entropy":
+            return list(BINARY)
+        domain = label_values(Objective(output="identity", loss=self.text))
+        uneven = [label for label in domain if not label.is_integer()]
+        return [label for label in BINARY if label in domain] + uneven[:1] or list(domain[:2])
+
+    @cached_property
+    def poles(self) -> list[float]:
+        """Those of the outputs 0 and 1 at which the loss is infinite, as a cross-entropy is."""
+        if self.family != "outputs":
+            return []
+        h, y = np.repeat(BINARY, len(self.labels)), np.tile(self.labels, len(BINARY))
+        costs = evaluate(self, Batch(h[:, None], y[:, None]), FLOAT64, Allowance.STABLE)
+        return sorted(set(h[np.isinf(costs.parts["value"].value[:, 0])].tolist()))
 
     def position(self, batch: Batch) -> Array:
         return np.asarray(abs(batch.x).max(axis=1) if self.family == "softmax" else batch.x[:, 0])
@@ -70,9 +106,14 @@ def target_of(against: str) -> Target:
         return Target(family, "cross-entropy", pieces.formula_source(Objective(output=family)))
     words = set(re.findall(r"[A-Za-z_]\w*", text))
     if text in LOSSES or words & {"h", "y"}:
+        if text not in LOSSES:
+            from derivations.recognition import loss_name
+
+            text = loss_name(text, softmax=False)
         return Target("outputs", text, pieces.loss_source(Objective(loss=text)))
     if text not in ACTIVATIONS and "t" not in words and re.fullmatch(r"[A-Za-z][\w -]*", text):
         raise unknown_name("function", text, (*ACTIVATIONS, *SPELT_OUT, *LOSSES, *ON_LOGITS))
+    text = by_name(Objective(hidden=text)).hidden
     return Target("activation", text, pieces.activation_source(text, "rho"))
 
 

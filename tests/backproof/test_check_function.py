@@ -35,6 +35,7 @@ def softmax_loss(z, labels):
     return -logs[rows, labels].mean(), slope / len(z)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [None, "float32"])
 @pytest.mark.parametrize(
     ("f", "against", "slope"),
@@ -127,6 +128,7 @@ def test_input_taken_for_output():
     assert (report.verdict, codes(report)) == ("fail", {"input-taken-for-output"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "against", "slope", "code"),
     [
@@ -159,6 +161,7 @@ def clipped(h, y):
     return -y * np.log(h) - (1 - y) * np.log(1 - h)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "against", "code"),
     [
@@ -176,6 +179,7 @@ def test_known_approximations_warn(f, against, code):
     assert code in codes(report), str(report)
 
 
+@pytest.mark.slow
 def test_plain_python_on_single_numbers():
     report = bp.check_function(lambda t: 1 / (1 + math.exp(-t)), "sigmoid")
     assert found(report, "non-finite").counterexample.inputs == {"t": -710}
@@ -183,6 +187,7 @@ def test_plain_python_on_single_numbers():
     assert relu.verdict == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "labels"),
     [
@@ -242,3 +247,39 @@ def test_text_and_json():
     assert plain.keys() >= bp.Report().to_dict().keys()
     assert plain["verdict"] == "fail"
     assert 6 < plain["findings"][0]["ranges"][0]["low"] <= 6 + 1 / 64  # the step of the grid
+
+
+@pytest.mark.parametrize("loss", ["squared", "(h - y)**2/2", "(y - h)*(y - h)*0.5"])
+def test_a_loss_meets_negative_labels_however_it_is_spelt(loss):
+    assert bp.check_function(lambda h, y: (h - y) ** 2 / 2, loss).verdict != "fail"
+    assert bp.check_function(lambda h, y: (h - abs(y)) ** 2 / 2, loss).verdict == "fail"
+
+
+def test_a_variant_is_known_in_an_activation_that_is_spelt_out():
+    def gelu(t):
+        return t * special.expit(1.702 * t)
+
+    for against in ("gelu", "t*(1 + erf(t/sqrt(2)))/2"):
+        assert "sigmoid-gelu" in codes(bp.check_function(gelu, against))
+
+
+def test_an_absent_slope_is_named_in_the_first_line():
+    assert "slope" in str(bp.check_function(np.tanh, "tanh")).splitlines()[0]
+    whole = bp.check_function(special.expit, "sigmoid", slope=sigmoid_slope)
+    assert "slope" not in str(whole).splitlines()[0]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("f", "slope", "against"),
+    [
+        (special.expit, sigmoid_slope, "sigmoid"),
+        (lambda t: np.log1p(np.exp(t)), special.expit, "softplus"),
+    ],
+)
+def test_a_fault_of_the_stated_size_changes_the_verdict(f, slope, against, sign, dtype):
+    right = bp.check_function(f, against, slope=slope, dtype=dtype)
+    factor = 1 + sign * right.sensitivity
+    for value, part in ((lambda t: f(t) * factor, slope), (f, lambda t: slope(t) * factor)):
+        assert bp.check_function(value, against, slope=part, dtype=dtype).verdict != right.verdict

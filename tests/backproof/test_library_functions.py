@@ -7,6 +7,8 @@ import pytest
 
 import backproof as bp
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def torch():
@@ -156,3 +158,20 @@ def test_upstream_gradient_of_each_row(torch, row, verdict):
     report = bp.check_function(Tanh, "tanh")
     assert report.verdict == verdict
     assert ("upstream-gradient" in [f.code for f in report.findings]) == (verdict == "fail")
+
+
+@pytest.mark.parametrize(("heeded", "verdict"), [(True, "pass"), (False, "fail")])
+def test_upstream_gradient_of_a_mean(torch, F, heeded, verdict):
+    class Loss(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, z, y):
+            ctx.save_for_backward((z.softmax(1) - F.one_hot(y, z.shape[1])) / len(z))
+            return F.cross_entropy(z, y)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return ctx.saved_tensors[0] * (upstream if heeded else 1), None
+
+    report = bp.check_function(Loss.apply, "softmax-cross-entropy")
+    assert report.verdict == verdict
+    assert ("upstream-gradient" in [f.code for f in report.findings]) != heeded
