@@ -14,10 +14,11 @@ from derivations.errors import InputError, checked_seed
 from numeric.case import Case, as_case
 from numeric.objective import Objective
 from numeric.rounding import precision_of
+from proofs_check.conformance.findings import left_out
 from proofs_check.conformance.judge import Standard
 from proofs_check.conformance.point import judge_point
 from proofs_check.conformance.records import Counterexample, Finding, Outcome
-from proofs_check.conformance.subject import CandidateError
+from proofs_check.conformance.subject import CandidateError, Subject
 
 
 def compare(
@@ -71,15 +72,38 @@ def run(
 ) -> Report:
     """Examine bound code against the closest of its allowed objectives, with `fields` laid over."""
     from backproof.conventions import objectives
+    from backproof.conventions.second_readings import reconsidered
     from proofs_check.conformance.examine import examine
 
+    def examined(subject: Subject, objective: Objective, *more: Finding) -> Outcome:
+        binding.reset()
+        cautions = (*more, *binding.cautions)
+        return examine(subject, objective, seed, binding.layer_name, binding.reset, cautions)
+
     objective, notes = objectives.choose(binding, fields or {})
-    outcome = examine(binding.subject, objective, seed, binding.layer_name, binding.reset)
+    outcome = examined(binding.subject, objective)
     if outcome.verdict in ("fail", "error"):
-        notes += objectives.other_readings(binding, objective)
-    else:
-        outcome = replace(outcome, findings=(*outcome.findings, *binding.cautions))
-    outcome = replace(outcome, notes=(*notes, *outcome.notes))
+        outcome = reconsidered(outcome, binding, fields or {}, examined)
+    if outcome.objective == objective:
+        outcome = replace(outcome, notes=(*notes, *outcome.notes))
+    return _report(outcome, name, binding)
+
+
+def _report(outcome: Outcome, name: str, binding: Binding) -> Report:
+    """The outcome, with what the reading of the code leaves in doubt or unjudged."""
+    if binding.doubt and outcome.verdict == "fail":
+        error = (
+            f"As backproof reads it, {binding.doubt}. It may have been misread, so its wrong "
+            "numbers prove nothing. If it is finished, describe its layout with --as."
+        )
+        outcome = replace(outcome, findings=(), error=outcome.error or error)
+    if left := binding.unjudged:
+        notes = tuple(note for note in outcome.notes if note not in left_out(outcome.absent))
+        outcome = replace(outcome, notes=notes)
+        if outcome.verdict in ("pass", "warn"):
+            note = f"The rest shows no fault. To check it alone, give --as {left.settings}."
+            outcome = replace(outcome, findings=(), notes=(*outcome.notes, note))
+        outcome = replace(outcome, absent=(), undecided=None, error=outcome.error or left.error)
     return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
 
 
@@ -99,7 +123,7 @@ def run_case(
         outcome = judge_point(case, answer, standard)
     if before:
         outcome = replace(outcome, findings=tuple(_after(before, f) for f in outcome.findings))
-    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
+    return _report(outcome, name, binding)
 
 
 def _after(before: Case, finding: Finding) -> Finding:

@@ -10,6 +10,14 @@ from proofs_check.conformance.subject import Subject
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A loss, gradient or update step that the code has, and that cannot be judged."""
+
+    error: str
+    settings: str  # for --as, to check the rest without it
+
+
+@dataclass(frozen=True)
 class Binding:
     subject: Subject
     objectives: tuple[Objective, ...] = (Objective(),)  # those that its convention allows
@@ -19,3 +27,6 @@ class Binding:
     entry_name: Callable[[Case, int, tuple[int, int]], str] | None = None  # as "dW2[0, 1]"
     reset: Callable[[], None] = lambda: None  # drops the objects that earlier calls have used
     cautions: tuple[Finding, ...] = ()  # on inputs that the subject's space leaves out
+    objectives_stated: bool = False  # by the user, so that no other is an excuse
+    unjudged: LeftOut | None = None
+    doubt: str | None = None  # why a mismatch may come of a misreading, and so accuses no one

@@ -51,7 +51,10 @@ def check(
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
     flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}
-    jobs: list[dict[str, Any]] = [{"target": t, "command": False, **flags} for t in named]
+    jobs: list[dict[str, Any]] = [
+        {"target": target, "command": False, "named": by_name, **flags}
+        for target, by_name in named.items()
+    ]
     if command is not None:
         jobs.append({"target": command, "command": True, **flags})
     if not jobs:

@@ -1,8 +1,6 @@
 """What a worker does for `check` and `replay`. Only workers import this."""
 
-import inspect
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -11,13 +9,18 @@ from typing import Any
 
 from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
+from backproof.adapters.limits import limited
 from backproof.code_loading import load, split_target
 from backproof.code_loading.folders import has_entry_point, is_entry_point
 from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.objectives import choose
+from backproof.conventions.presets import read_request
+from backproof.conventions.signatures import suggests_another_job
 from backproof.report import Report, worst_of
 from derivations.errors import InputError
 from numeric.rounding import precision_of
+
+_FEWEST_PARAMETERS = 3  # the weights, the inputs and the labels
 
 
 class _NoImplementation(InputError):
@@ -31,9 +34,11 @@ def check(
     dtype: str | None,
     fields: dict[str, Any],
     seed: int,
+    named: bool = True,
 ) -> dict[str, Any]:
+    """A target that is not `named` was found in a folder."""
     try:
-        with _bound(target, command, convention, dtype, fields) as bindings:
+        with _bound(target, command, convention, dtype, fields, named) as bindings:
             return _reply({n: checking.run(b, target, fields, seed) for n, b in bindings.items()})
     except _NoImplementation as error:
         return {"empty": str(error)}
@@ -65,7 +70,12 @@ def _reply(reports: dict[str, Report]) -> dict[str, Any]:
 
 @contextmanager
 def _bound(
-    target: str, command: bool, convention: str | None, dtype: str | None, fields: dict[str, Any]
+    target: str,
+    command: bool,
+    convention: str | None,
+    dtype: str | None,
+    fields: dict[str, Any],
+    named: bool = True,
 ) -> Iterator[dict[str, Binding]]:
     """Each implementation of the target, as `checking.bind_each` names them."""
     place, name = split_target(target)
@@ -73,20 +83,9 @@ def _bound(
         from backproof.adapters.protocol import bind_command
 
         with bind_command(target, None if dtype is None else precision_of(dtype)) as binding:
-            yield {"": binding}
+            yield {"": limited(binding, read_request(convention).limits)}
     elif place.lower().endswith(".m") and os.path.isfile(place):
-        from backproof.adapters.octave import octave_function
-
-        if name not in ("", Path(place).stem):
-            raise InputError(f"Octave can call only the first function of {place}. Drop :{name}.")
-        if not re.search(rb"\bfunction\b[^(]*=", Path(place).read_bytes()):
-            raise _NoImplementation(f"{Path(place).name} has no function that returns a value.")
-        with octave_function(place) as function:
-            promising = is_entry_point(function.__name__, inspect.signature(function).parameters)
-            try:
-                binding = checking.bind(function, convention, dtype, fields)
-            except InputError as error:
-                raise (error if promising else _NoImplementation(str(error))) from None
+        with _bound_octave(Path(place), name, named, convention, dtype, fields) as binding:
             yield {"": binding}
     else:
         loaded = load(target)
@@ -98,3 +97,37 @@ def _bound(
             reason = " ".join((str(error), *loaded.notes))
             raise (_NoImplementation if helper else InputError)(reason) from None
         yield {n: replace(b, notes=(*b.notes, *loaded.notes)) for n, b in bindings.items()}
+
+
+@contextmanager
+def _bound_octave(
+    file: Path,
+    name: str,
+    named: bool,
+    convention: str | None,
+    dtype: str | None,
+    fields: dict[str, Any],
+) -> Iterator[Binding]:
+    from backproof.adapters.octave import octave_function, outline
+
+    if name not in ("", file.stem):
+        raise InputError(f"Octave can call only the first function of {file}. Drop :{name}.")
+    if not (found := outline(file)):
+        raise _NoImplementation(f"{file.name} has no function that returns a value.")
+    parameters, called = found
+    promising = is_entry_point(file.stem, parameters)
+    if len(parameters) < _FEWEST_PARAMETERS and "varargin" not in parameters:
+        raise _NoImplementation(
+            f"{file.name} takes too few arguments for weights, inputs and labels."
+        )
+    if not (named or promising) and suggests_another_job(file.stem, parameters, called):
+        raise _NoImplementation(
+            f"{file.name} seems to train, plot, test or call another function, so it was not run. "
+            "To run it anyway, check it by itself."
+        )
+    with octave_function(file) as function:
+        try:
+            binding = checking.bind(function, convention, dtype, fields)
+        except NothingFoundError as error:
+            raise (error if promising else _NoImplementation(str(error))) from None
+        yield binding

@@ -4,7 +4,6 @@ import ast
 import linecache
 import posixpath
 import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from backproof.code_loading.parsing import RUNNING_MAGICS, Block, complaint, is_python_2, parse
 from backproof.code_loading.selection import Definition, Import, binds
 from derivations.errors import InputError
+from derivations.process_state import warnings_ignored
 
 _WRITING_MAGICS = ("writefile", "file")
 # IPython's magics that take Python, and keep nothing that it defines.
@@ -62,7 +62,7 @@ def read_notebook(path: Path, data: bytes) -> tuple[list[Block], list[str]]:
 
 def _code_cells(path: Path, data: bytes) -> list[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             # Not nbformat.reads, which validates: a flaw in an output is no concern of ours.
             notebook = nbformat.convert(nbformat.reader.reads(data, object_hook=_completed), 4)
         language = (notebook.metadata.get("kernelspec", {}).get("language") or "python").lower()

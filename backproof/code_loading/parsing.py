@@ -2,10 +2,11 @@
 
 import ast
 import re
-import warnings
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
+
+from derivations.process_state import warnings_ignored
 
 # These run their argument, or the rest of their cell, in the notebook's own namespace.
 RUNNING_MAGICS = frozenset({"time", "capture", "prun", "debug", "memit"})
@@ -56,7 +57,7 @@ def parse(text: str, filename: str) -> list[ast.stmt]:
 
 
 def _parse(text: str, filename: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
+    with warnings_ignored():
         return ast.parse(text, filename)
 
 

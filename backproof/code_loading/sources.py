@@ -20,10 +20,19 @@ def read_blocks(path: Path) -> tuple[list[Block], list[str]]:
     try:
         text = decode_source(data)
     except (SyntaxError, UnicodeError, LookupError) as error:
-        raise InputError(
-            f"Python cannot read the text of {path.name} ({error}). Save it as UTF-8."
-        ) from None
+        cause = f"Python cannot read the text of {path.name} ({error}). Save it as UTF-8."
+        raise _unreadable(path, cause) from None
     try:
         return [Block(str(path), None, parse(text, str(path)))], []
     except SyntaxError as error:
-        raise InputError(complaint(path.name, error)) from None
+        raise _unreadable(path, complaint(path.name, error)) from None
+
+
+def _unreadable(path: Path, cause: str) -> InputError:
+    if path.suffix.lower() == ".py":
+        return InputError(cause)
+    return InputError(
+        f"{path.name} is not Python, a notebook or Octave. Code in any other language is checked "
+        "as a program: have it speak the JSON protocol of docs/other-languages.md, and give "
+        "--command with the command that runs it."
+    )

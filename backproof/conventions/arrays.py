@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,20 @@ def leaves(value: Any) -> list[Any]:
     return [leaf for item in value for leaf in leaves(item)]
 
 
+def numeric_leaves(value: Any) -> list[Array]:
+    """The arrays and numbers within lists and dicts, whatever else those hold."""
+    if isinstance(value, Mapping):
+        return [leaf for item in value.values() for leaf in numeric_leaves(item)]
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return numeric_leaves(list(value.flat))
+    if isinstance(value, tuple) or (isinstance(value, list) and not (value and _is_plain(value))):
+        return [leaf for item in value for leaf in numeric_leaves(item)]
+    with suppress(ValueError, TypeError):
+        if (array := np.asanyarray(value)).dtype.kind in "iuf" and array.size:
+            return [array]
+    return []
+
+
 def _is_plain(value: Sequence[Any]) -> bool:
     first = value[0] if value else 0
     first = first[0] if isinstance(first, list) and first else first
@@ -95,6 +110,16 @@ def gradient_arrays(value: Any, keys: Sequence[str]) -> list[Any]:
 
 def _stem(key: str) -> str:
     return re.sub(r"^d(?:[jl]_?d)?|grad(?:ient)?|nabla|[\W_]", "", key.lower())
+
+
+def check_shapes(arrays: Sequence[Any], weights: Sequence[Any], keys: Sequence[str]) -> None:
+    """Refuse a gradient that would broadcast against its weights, as (n,) does against (n, 1)."""
+    if len(arrays) != len(weights):
+        return  # one flat vector
+    for key, array, weight in zip(keys, arrays, weights, strict=True):
+        got, due = np.shape(array), np.shape(weight)
+        if np.prod(np.broadcast_shapes(got, due)) != np.size(weight):
+            raise CandidateError(f"Wrong shape: the gradient of {key} has shape {got}, not {due}.")
 
 
 def native_gradient(

@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from backproof.adapters.binding import Binding
+from backproof.adapters.binding import Binding, LeftOut
 from backproof.adapters.calling import name_of
 from backproof.adapters.frameworks import bind_framework
-from backproof.conventions import arrays, failures
+from backproof.adapters.limits import limited
+from backproof.conventions import arrays, evidence, failures
 from backproof.conventions.coverage import coverage
 from backproof.conventions.direct import bind_native, find_model, find_native, takes_four, unchecked
 from backproof.conventions.discovery import Found, discover
-from backproof.conventions.errors import NothingFoundError
 from backproof.conventions.matches import Search
 from backproof.conventions.members import code_of
-from backproof.conventions.presets import PRESETS, Request, read_request
+from backproof.conventions.presets import ABSENT, PRESETS, Request, read_request
 from backproof.conventions.record import BINARY, Convention, open_choices
 from backproof.conventions.scripts import STEP
+from derivations.errors import InputError
 from numeric.case import Case
 from numeric.rounding import Precision
 from proofs_check.conformance.subject import Subject
@@ -29,45 +29,52 @@ def bind_code(
     f: Any, convention: Any, precision: Precision | None, fields: Mapping[str, Any]
 ) -> Binding:
     request = read_request(convention)
-    if not isinstance(convention, Convention) and (bound := bind_framework(f, precision, fields)):
-        return bound
-    code = code_of(f)
+    if not isinstance(convention, Convention) and (
+        bound := bind_framework(f, precision, fields, request.limits)
+    ):
+        return _as_named(bound, request, name_of(f))
+    bound = _searched(f, Search(code_of(f), request, precision, fields))
+    if isinstance(convention, Convention) and convention.objectives != Convention().objectives:
+        return replace(bound, objectives_stated=True)
+    return bound
+
+
+def _searched(f: Any, search: Search) -> Binding:
+    code, request = search.code, search.request
     native = dict(request.conventions).get("native")
-    with _random_state_kept():
-        search = Search(code, request, precision, fields)
-        if native and (bound := find_native(search, native)):
-            return bound
-        if found := discover(search):
-            return _binding(found, fields, precision)
-    if native and not code.named and (bound := find_model(f, code, precision, fields)):
-        return bound
+    names = [name for name in search.wanted if name != ABSENT]
+    if native and (bound := find_native(search, native)):
+        return _as_named(bound, request, *names)
+    if found := discover(search):
+        return _binding(found, search.fields, search.precision)
+    if native and not code.named and not names and (bound := find_model(f, search)):
+        return _as_named(bound, request)
     if native and code.named and len(search.functions) == 1:
         function = next(iter(search.functions.values()))
-        if request.stated or not search.errors or takes_four(function):
-            return bind_native(name_of(function), function, precision)
-    raise NothingFoundError(_nothing_found(request, search))
+        if request.stated or not search.failed or takes_four(function):
+            bound = bind_native(name_of(function), function, search.precision)
+            return _as_named(limited(bound, request.limits), request, *code.members)
+    where = f" as {request.conventions[0][0] or 'the given convention'}" * request.stated
+    raise failures.nothing_found(failures.likeliest(search.failed, names), where)
 
 
-@contextmanager
-def _random_state_kept() -> Iterator[None]:
-    """Constructors draw their first weights from NumPy's global generator."""
-    state = np.random.get_state()
-    try:
-        yield
-    finally:
-        np.random.set_state(state)
-
-
-def _nothing_found(request: Request, search: Search) -> str:
-    if cause := failures.certain_cause(search.errors):
-        return cause
-    name = request.conventions[0][0]
-    where = f" as {name or 'the given convention'}" * request.stated
-    return (
-        f"Found no loss or gradient that runs{where}.{failures.likeliest(search.errors)} Name the "
-        "code, as in FILE:NAME, or describe its layout with --as or backproof.Convention. For one "
-        "activation or loss, use check-function."
-    )
+def _as_named(binding: Binding, request: Request, *own_names: str) -> Binding:
+    """For code whose loss and gradient come from one call, which no setting can replace."""
+    named = request.entry_points
+    for part, name in named.items():
+        if name not in (ABSENT, *own_names):
+            raise InputError(
+                f"--as names {name!r} as the {part}, but one call gives this code's loss and "
+                f"gradient. Drop {part}=, or check the file that holds {name}."
+            )
+    unwanted: dict[str, Any] = {
+        field: None
+        for part, field in (("loss", "loss"), ("gradient", "grads"))
+        if named.get(part) == ABSENT
+    }
+    whole = binding.subject.evaluate
+    subject = replace(binding.subject, evaluate=lambda case: replace(whole(case), **unwanted))
+    return replace(binding, subject=subject) if unwanted else binding
 
 
 def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | None) -> Binding:
@@ -95,6 +102,22 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
         entry_name,
         reading.objects.clear,
         covered.cautions,
+        unjudged=_unjudged(found),
+        doubt=evidence.doubt(
+            partial(reading.evaluate, fresh=True), reading.sources, found.match.sizes
+        ),
+    )
+
+
+def _unjudged(found: Found) -> LeftOut | None:
+    if not (left := found.unjudged):
+        return None
+    what = f"the {left.part}" if left.part else "a second loss or gradient"
+    how = f", called as {left.ending.call.source}," if left.ending else ""
+    names = {part: getattr(found.reading, part) for part in ("loss", "gradient")}
+    return LeftOut(
+        f"{left.name}{how} seems to be {what}. {left.problem.rstrip('.')}.",
+        ",".join(f"{part}={s.call.name if s else ABSENT}" for part, s in names.items()),
     )
 
 

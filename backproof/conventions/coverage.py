@@ -12,10 +12,10 @@ from backproof.conventions.limits import (
     find_space,
     fits_one_output_only,
     needs_every_class,
-    speaks_of_several_outputs,
+    promises_several_outputs,
 )
 from backproof.conventions.scripts import Reading
-from backproof.conventions.signatures import global_lambdas, hinted, names_used, parameters
+from backproof.conventions.signatures import global_lambdas, hinted, parameters
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.conformance.records import Finding
@@ -41,7 +41,9 @@ class Coverage:
 
 def coverage(found: Found, fields: Mapping[str, Any]) -> Coverage:
     """`fields` are those of the objective that the user has set."""
-    objectives = _objectives(found)
+    objectives = found.match.convention.objectives
+    if found.reading.loss:
+        objectives += found.match.preset.given_a_loss
     lam, evaluate, penalty_notes = _penalty(found, [replace(o, **fields) for o in objectives])
     if lam == 0 and not any(source.takes_lambda for source in found.reading.sources):
         objectives = tuple(dict.fromkeys(replace(o, penalty="0") for o in objectives))
@@ -81,30 +83,9 @@ def _is_binary(found: Found, space: Space, evaluate: Evaluate, goals: list[Objec
     return (
         found.match.preset.binary
         and not (space.sizes or space.outputs or space.min_outputs > 1)
-        and not speaks_of_several_outputs(found.match.host.functions.values())
+        and not promises_several_outputs(found.match.host.functions.values())
         and fits_one_output_only(evaluate, space, goals)
     )
-
-
-def _objectives(found: Found) -> tuple[Objective, ...]:
-    """The convention's, and perhaps the quadratic cost, for a class that spells it out.
-
-    Its gradient is also that of a cross-entropy with the output's slope applied twice, so the
-    numbers alone cannot allow it.
-    """
-    objectives = found.match.convention.objectives
-    if not found.match.preset.may_be_quadratic:
-        return objectives
-    net = found.match.host.origin
-    words = [
-        *dir(net),
-        *(type(v).__name__ + getattr(v, "__name__", "") for v in vars(net).values()),
-    ]
-    text = " ".join([*words, type(net).__doc__ or ""]).lower()
-    logs = any("log" in names_used(method) for method in found.match.host.functions.values())
-    if re.search("cost_derivative|quadratic", text) and "entropy" not in text and not logs:
-        return (*objectives, Objective(loss="squared"))
-    return objectives
 
 
 def _penalty(found: Found, goals: list[Objective]) -> tuple[float | None, Evaluate, list[str]]:

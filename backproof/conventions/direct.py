@@ -9,11 +9,14 @@ from backproof.adapters.calling import name_of
 from backproof.adapters.frameworks import bind_framework
 from backproof.adapters.native import native_subject
 from backproof.conventions.closeness import Evaluate, Sizes, attempt, probe
+from backproof.conventions.endings import watch
 from backproof.conventions.errors import SeveralFoundError
+from backproof.conventions.hosts import function_host
 from backproof.conventions.limits import find_space, runs, trial_sizes
 from backproof.conventions.matches import Search
-from backproof.conventions.members import Code
-from backproof.conventions.record import Convention
+from backproof.conventions.presets import ABSENT
+from backproof.conventions.record import Convention, layouts
+from backproof.conventions.scripts import own_name
 from backproof.conventions.signatures import (
     Function,
     is_required,
@@ -21,6 +24,8 @@ from backproof.conventions.signatures import (
     parameters,
     speaks_of,
 )
+from backproof.conventions.sources import calls
+from backproof.conventions.unjudged import is_plainly_a_part
 from derivations.errors import InputError
 from numeric.rounding import Precision
 from proofs_check.strategies.networks import Space
@@ -33,14 +38,14 @@ def takes_four(function: Function) -> bool:
 
 
 def find_native(search: Search, convention: Convention) -> Binding | None:
-    wanted = set(search.wanted)
+    wanted = set(search.wanted) - {ABSENT}
     if search.code.named and len(search.code.members) > 1:
         return None
     working: dict[str, tuple[Function, Sizes]] = {}
     parts: dict[str, set[str]] = {}
     for name, function in search.functions.items():
         if takes_four(function) and wanted <= {name}:
-            framed = bind_framework(function, search.precision, search.fields)
+            framed = _framed(function, search)
             evaluate = (framed or bind_native(name, function, search.precision)).subject.evaluate
             options = trial_sizes(convention, [function])
             if sizes := next((s for s in options if runs(evaluate, s)), None):
@@ -53,21 +58,35 @@ def find_native(search: Search, convention: Convention) -> Binding | None:
         if parts[inner] <= parts[name]
     }
     names = [name for name in working if name not in covered] or list(working)
-    if len(names) > 1:
-        raise SeveralFoundError({name.removeprefix("your_"): working[name][0] for name in names})
     if not names:
         return None
     function, sizes = working[names[0]]
+    known = {*working, *(inner for each, _ in working.values() for inner in names_used(each))}
+    if not wanted:
+        spare = (name for name in search.functions if name not in known)
+        names += [name for name in spare if _is_broken(name, sizes, search, convention)]
+    if len(names) > 1:
+        raise SeveralFoundError({own_name(name): search.functions[name] for name in names})
     others = [] if search.code.named else unchecked(_rivals(search, function))
-    if not search.code.named and (
-        bound := bind_framework(function, search.precision, search.fields)
-    ):
+    if not search.code.named and (bound := _framed(function, search)):
         return replace(bound, notes=(*bound.notes, *others))
     binding = bind_native(name_of(function), function, search.precision)
     space, notes = find_space(binding.subject.evaluate, sizes, convention, Space(), shallow=True)
     if not search.code.named:
         notes = [f"Read as native: {names[0]}(thetas, X, Y, lam).", *notes, *others]
     return replace(binding, subject=replace(binding.subject, space=space), notes=tuple(notes))
+
+
+def _framed(value: Any, search: Search) -> Binding | None:
+    return bind_framework(value, search.precision, search.fields, search.request.limits)
+
+
+def _is_broken(name: str, sizes: Sizes, search: Search, convention: Convention) -> bool:
+    """Whether a function raises while it uses the native arguments as an implementation does."""
+    host = function_host({name: search.functions[name]}, convention, {})
+    options = calls(host, next(layouts(convention)), name, len(sizes) - 1, search.precision)
+    endings = (watch(call, probe(sizes)) for call in options)
+    return any(ending.error and is_plainly_a_part(ending) for ending in endings)
 
 
 def _parts(evaluate: Evaluate, sizes: Sizes) -> set[str]:
@@ -96,19 +115,17 @@ def bind_native(name: str, function: Function, precision: Precision | None) -> B
     return Binding(native_subject(function, precision), call=call)
 
 
-def find_model(
-    f: Any, code: Code, precision: Precision | None, fields: Mapping[str, Any]
-) -> Binding | None:
+def find_model(f: Any, search: Search) -> Binding | None:
     """A framework's model among the file's classes, which may also hold layers of it."""
     scope = f if isinstance(f, Mapping) else vars(f)
     bound: dict[str, Binding] = {}
     errors: dict[str, InputError] = {}
-    for name, cls in code.objects().items():
+    for name, cls in search.code.objects().items():
         # An instance has the sizes and the precision that the file gives it.
         instances = (item for item in list(scope.items()) if type(item[1]) is cls)
         chosen, value = next(instances, (name, cls))
         try:
-            if binding := bind_framework(value, precision, fields):
+            if binding := _framed(value, search):
                 bound[chosen] = replace(binding, notes=(f"Read from {chosen}.", *binding.notes))
         except InputError as error:
             errors[chosen] = error

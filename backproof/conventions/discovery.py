@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from backproof.conventions import failures
+from backproof.conventions import evidence, failures
+from backproof.conventions.closeness import attempt, probe
 from backproof.conventions.errors import SeveralFoundError, several
 from backproof.conventions.matches import Match, Search
+from backproof.conventions.presets import ABSENT
 from backproof.conventions.record import open_choices
 from backproof.conventions.scripts import STEP, Call, Reading, Source
 from backproof.conventions.signatures import names_used, speaks_of
-from backproof.conventions.sources import Trial, beside, is_constant
+from backproof.conventions.sources import Trial
+from backproof.conventions.unjudged import Unjudged, unjudged
 from derivations.errors import InputError
 
 
@@ -20,7 +22,8 @@ class Found:
     match: Match
     reading: Reading
     others: tuple[str, ...]  # further functions that give a loss or a gradient
-    other_classes: tuple[str, ...] = ()
+    other_classes: tuple[str, ...]
+    unjudged: Unjudged | None
 
 
 def discover(search: Search) -> Found | None:
@@ -32,10 +35,10 @@ def discover(search: Search) -> Found | None:
         return None
     matches = [max(group, key=_layout_merit) for group in by_host.values()]
     match = _one_host(search, matches)
-    if not match.convincing and not _is_settled(search, match):
-        _refuse_if_flat(match)
+    if not match.convincing and not _is_stated(search, match):
+        _refuse_if_a_network(match)
         return None
-    reading = _reading(search, match)
+    reading, left = _reading(search, match)
     others = (t.source.call.name for t in match.trials if t.fit.convincing)
     used = _used(reading.calls)
     classes = (m for m in matches if m is not match and _is_class(m) and m.offers(False))
@@ -44,6 +47,7 @@ def discover(search: Search) -> Found | None:
         reading,
         tuple(name for name in dict.fromkeys(others) if name not in used),
         tuple(m.host.name for m in classes if not _is_part_of(m, match)),
+        left,
     )
 
 
@@ -51,57 +55,51 @@ def _used(calls: Sequence[Call]) -> set[str]:
     return {name for call in calls for name in (call.name, *names_used(call.function))}
 
 
-def _reading(search: Search, match: Match) -> Reading:
+def _reading(search: Search, match: Match) -> tuple[Reading, Unjudged | None]:
     gradient = _one_source(match, match.offers(False), None)
     loss = _one_source(match, match.offers(True), gradient)
-    # A part that is of the wrong shape, raises or is unwritten must not pass for one left out.
-    if loss and not gradient:
-        gradient = beside(loss, match.sizes)
-    used = _used([trial.source.call for trial in match.trials])
-    broken = partial(failures.broken, search.errors, match.host, match.layout, used)
-    if gradient and not loss:
-        loss = _unfinished_loss(search, match, gradient)
-    loss, gradient = loss or broken("loss"), gradient or broken("gradient")
+    named = search.request.entry_points
     for part, source in (("loss", loss), ("gradient", gradient)):
-        if source is None and (name := search.request.entry_points.get(part)):
-            why = failures.likeliest(search.errors, name)
+        if source is None and (name := named.get(part, ABSENT)) != ABSENT:
+            why = failures.quoted(failures.likeliest(search.failed, [name]))
             raise InputError(f"No function named {name!r} gives the {part}.{why}")
-    return Reading(loss, gradient)
+    reading = Reading(loss, gradient)
+    left = unjudged(match, reading, [part for part in ("loss", "gradient") if part in named])
+    if left and left.source:
+        return Reading(left.source, gradient), None
+    return reading, left
 
 
-def _unfinished_loss(search: Search, match: Match, gradient: Source) -> Source | None:
-    """A number that stands where the loss would, though it does not behave as one."""
-    for source in search.doubtful:
-        call = source.call
-        if call.host.name == match.host.name and call.layout == match.layout:
-            paired = call.source == gradient.call.source and source.part == "out[0]"
-            signs = paired, speaks_of(call.name, "loss")
-            if all(signs) or (any(signs) and is_constant(source, match.sizes)):
-                return source
-    return None
-
-
-def _is_settled(search: Search, match: Match) -> bool:
+def _is_stated(search: Search, match: Match) -> bool:
     """Whether the layout is known even though the numbers do not confirm it."""
     if match.layout.packing == "flat":
         return not {"order", "labels"} & set(open_choices(match.convention))
-    return search.request.stated or bool(match.offers(False))
+    return search.request.stated
 
 
-def _refuse_if_flat(match: Match) -> None:
-    call = match.best[-1].source.call
-    if call.layout.packing == "flat":
-        raise InputError(
-            f"{call.name} runs on flat weights, but its numbers fit no layout well enough to "
-            "tell which it has. State it, as in --as ex4,order=F,labels=from-1, and give "
-            "--hidden, --output or --loss if the network is another one."
-        )
+def _refuse_if_a_network(match: Match) -> None:
+    """Code that uses all that a network does is not a mere helper, though it fits nothing."""
+    if len(match.sizes) < 3:  # with no hidden layer, any product plus the weights would do
+        return
+    for source in (trial.source for trial in reversed(match.best)):
+        other_batch = attempt(source.evaluate, probe(match.sizes, probe(match.sizes).m + 1))
+        if other_batch and not evidence.ignored(source.evaluate, match.sizes):
+            raise InputError(
+                f"{source.call.name} runs, but its numbers fit no layout well enough to tell which "
+                "it has. backproof reads dense layers, and requires a bias for every unit. If the "
+                "code is such a network, state its layout with --as, and its objective with "
+                "--hidden, --output and --loss."
+            )
 
 
 def _layout_merit(match: Match) -> tuple[Any, ...]:
     """Among readings of one host, which presets with one layout may share."""
     joint = len(match.best) == 2 and len({t.source.call.callee for t in match.best}) == 1
-    return *match.merit, match.score, match.preset.joint in (None, joint)
+    # A loss alone is not told apart by `joint`, but by which preset allows its penalty.
+    penalty = round(sum(trial.penalty_fit.score for trial in match.best), 1) * (
+        len(match.best) == 1
+    )
+    return *match.merit, match.score, penalty, match.preset.joint in (None, joint)
 
 
 def _is_class(match: Match) -> bool:
@@ -130,7 +128,8 @@ def _one_host(search: Search, matches: list[Match]) -> Match:
         return max(matches, key=lambda match: match.score)
     outer = [a for a in matches if not any(_is_part_of(a, b) for b in matches if b is not a)]
     if all(match.convention.style == "stages" for match in outer):
-        fitting = [match for match in outer if "dropout" not in match.host.name.lower()]
+        # A forward pass that draws random numbers, as for dropout, is a variant of the other.
+        fitting = [match for match in outer if "random" not in names_used(match.host.origin)]
         return max(fitting or outer or matches, key=lambda match: match.score)
     if len(outer) == 1:
         return outer[0]
@@ -152,7 +151,8 @@ def _one_source(match: Match, trials: list[Trial], gradient: Source | None) -> S
         call = trial.source.call
         others = [t.source.call for t in trials if t is not trial]
         return (
-            trial.fit.convincing or speaks_of(call.name, part),
+            trial.fit.convincing
+            or any(other.name in names_used(call.function) for other in others),
             trial.penalised or "lam" in call.roles,
             trial.source.part == STEP,
             gradient.call.callee == call.callee if gradient else call.callee in both,

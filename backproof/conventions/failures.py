@@ -1,59 +1,63 @@
-"""What the calls that discovery tried in vain tell about the code."""
+"""Says why no implementation was found, from the call that got furthest."""
 
-import re
+from collections.abc import Sequence
 
-from backproof.conventions.record import Layout
-from backproof.conventions.scripts import Call, Host, Source
-from backproof.conventions.signatures import agreement, speaks_of
-from backproof.conventions.sources import RETURNS_NONE
-from proofs_check.conformance.subject import CandidateError
+from backproof.conventions.closeness import Sizes, probe
+from backproof.conventions.endings import Ending, furthest, watch
+from backproof.conventions.errors import NothingFoundError
+from backproof.conventions.scripts import Call
+from backproof.conventions.signatures import names_used
+from backproof.conventions.unjudged import is_plainly_a_part, names_labels, problem_of
+from derivations.errors import InputError
 
-_ABSENT = re.compile(r"(Name|ModuleNotFound|Import|UnboundLocal)Error")
-_UNWRITTEN = ("NotImplementedError", RETURNS_NONE)
-_ASIDE = re.compile(r"deriv|prime|_back|print|report|record|log_")
-
-Failures = list[tuple[Call, CandidateError]]
+Failed = Sequence[tuple[Call, Sizes]]
 
 
-def broken(
-    failures: Failures, host: Host, layout: Layout, used: set[str], part: str
-) -> Source | None:
-    """A function that seems meant to give the missing `part`, so that its error is reported."""
-    for call, error in failures:
-        alike = call.host.name == host.name and call.layout == layout
-        if alike and call.name not in used and speaks_of(call.name, part):
-            # Many a function with a loss's name raises only because it takes other arguments.
-            plain = {"AL", "Y"} <= set(call.roles) and agreement(call.assignment) >= 2
-            certain = plain or _ABSENT.match(str(error)) or str(error).startswith(_UNWRITTEN)
-            if (certain or part == "gradient") and not _ASIDE.search(call.name):
-                return Source(call, "out", part == "loss")
-    return None
+def endings(failed: Failed) -> list[Ending]:
+    """For each function, its call that got furthest."""
+    grouped: dict[tuple[str, str], list[Ending]] = {}
+    for call, sizes in failed:
+        ending = watch(call, probe(sizes))
+        if ending.cause or not ending.error:  # else it was refused before the code ran
+            grouped.setdefault((call.host.name, call.callee), []).append(ending)
+    return [ending for group in grouped.values() if (ending := furthest(group))]
 
 
-def certain_cause(failures: Failures) -> str | None:
-    """Why a loss or a gradient cannot run in any layout: it lacks a name, or is not written."""
-    meant = [(c, e) for c, e in failures if speaks_of(c.name, "loss", "gradient")]
-    for call, error in meant:
-        if isinstance(error.__cause__, NameError | ImportError):
-            return f"Cannot run {call.name}. {str(error).rstrip('.')}."
-    for call, error in meant:
-        if str(error).startswith(_UNWRITTEN) and not _ASIDE.search(call.name):
-            return f"{call.name} is unfinished. {str(error).rstrip('.')}."
-    return None
+def _is_broken(ending: Ending) -> bool:
+    if ending.error:
+        return is_plainly_a_part(ending)
+    return names_labels(ending.call) and not names_used(ending.call.function)
 
 
-def likeliest(failures: Failures, name: str | None = None) -> str:
-    """A sentence, after a space, on what the likeliest call of the function `name` raised."""
-    errors = [(c, e) for c, e in failures if name in (None, c.name)]
-    errors = [(c, e) for c, e in errors if not str(e).startswith("Wrong layers")]
-    if not errors:
-        return ""
-    call, error = max(
-        errors,
-        key=lambda pair: (
-            bool(_ABSENT.match(str(pair[1]))),
-            speaks_of(pair[0].name, "loss", "gradient"),
-            len(pair[0].assignment),
-        ),
+def likeliest(failed: Failed, names: Sequence[str] = ()) -> Ending | None:
+    """Among the functions `names`, or among all, the one most like a loss or a gradient."""
+    found = endings([pair for pair in failed if not names or pair[0].name in names])
+    return max(
+        found,
+        key=lambda ending: (_is_broken(ending), names_labels(ending.call), ending.progress),
+        default=None,
     )
-    return f" The likeliest call, {call.source}, ended thus: {str(error).rstrip('.')}."
+
+
+def quoted(ending: Ending | None) -> str:
+    """A sentence, after a space, on how the call ended."""
+    if ending is None:
+        return ""
+    problem = problem_of(ending).rstrip(".")
+    return f" The call that got furthest, {ending.call.source}, ended thus: {problem}."
+
+
+def nothing_found(ending: Ending | None, where: str) -> InputError:
+    """NothingFoundError, unless the call shows that there is an implementation."""
+    kind = InputError if ending and _is_broken(ending) else NothingFoundError
+    if ending:
+        name, problem = ending.call.name, problem_of(ending).rstrip(".")
+        if isinstance(ending.cause, NameError | ImportError):
+            return kind(f"Cannot run {name}. {problem}.")
+        if isinstance(ending.cause, NotImplementedError) or (_is_broken(ending) and ending.result):
+            return kind(f"{name} is unfinished. {problem}.")
+    return kind(
+        f"Found no loss or gradient that runs{where}.{quoted(ending)} Name the code, as in "
+        "FILE:NAME, or describe its layout with --as or backproof.Convention. For one activation "
+        "or loss, use check-function."
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, permutations
 from typing import Any
@@ -75,14 +76,16 @@ def _function_orders(layout: Layout, depth: int, function: Function) -> Iterator
                     yield tuple(role or next(filling) for role in known[: len(wanted)])
 
 
-def function_host(functions: Mapping[str, Function], convention: Convention) -> Host:
+def function_host(
+    functions: Mapping[str, Function], convention: Convention, passed_over: Mapping[str, Function]
+) -> Host:
     def orders(layout: Layout, depth: int, function: Function) -> Iterator[Order]:
         if convention.arguments is None:
             return _function_orders(layout, depth, function)
         spread = [_weights(layout, depth) if r == "weights" else (r,) for r in roles(convention)]
         return iter([tuple(role for block in spread for role in block)])
 
-    return Host("", functions, _setup, functions, orders)
+    return Host("", functions, _setup, functions, orders, passed_over=passed_over)
 
 
 def _stage_orders(layout: Layout, depth: int, function: Function) -> Iterator[Order]:
@@ -117,11 +120,11 @@ _FORWARD_ORDERS = [
 
 
 def stage_hosts(
-    functions: Mapping[str, Function], convention: Convention, sizes: Sizes, only: str | None
+    plain: Host, convention: Convention, sizes: Sizes, only: str | None
 ) -> Iterator[Host]:
-    """One for each function that runs as a forward pass."""
-    plain, case = function_host(functions, convention), probe(sizes)
-    for name, function in functions.items():
+    """One for each of the plain functions that runs as a forward pass."""
+    case = probe(sizes)
+    for name, function in plain.functions.items():
         if only not in (None, name):
             continue
         for assignment in assignments(function, _FORWARD_ORDERS):
@@ -130,12 +133,12 @@ def stage_hosts(
                 scope = made.run(case).scope
                 if unpacking := _unpacking(scope, sizes, "Y" in made.roles):
                     source = call_source(name, function, assignment, VALUES)
-                    yield _stage_host(functions, made, f"ahead = {source}", unpacking)
+                    yield _stage_host(made, f"ahead = {source}", *unpacking)
                     break
 
 
-def _unpacking(scope: dict[str, Any], sizes: Sizes, with_labels: bool) -> str | None:
-    """The line that takes the outputs and the cache from the result of a forward pass."""
+def _unpacking(scope: dict[str, Any], sizes: Sizes, with_labels: bool) -> tuple[str, str] | None:
+    """The line that unpacks the result of a forward pass, and the expression for any loss in it."""
     out, outputs = scope["out"], sizes[-1] * len(scope["X"])
     options = []
     if isinstance(out, tuple | list) and len(out) >= 2:
@@ -149,16 +152,17 @@ def _unpacking(scope: dict[str, Any], sizes: Sizes, with_labels: bool) -> str | 
         with suppress(CandidateError):
             AL = value_of(first.format("out"), scope)
             if isinstance(AL, np.ndarray) and AL.size == outputs and AL.min() >= 0:
-                return f"AL, cache = {first}, {second}".format("ahead")
+                return f"AL, cache = {first}, {second}".format("ahead"), ""
     if with_labels and isinstance(out, tuple) and len(out) == 2 and isinstance(out[0], float):
-        return "AL, cache = None, ahead[1]"
+        return "AL, cache = None, ahead[1]", "ahead[0]"
     return None
 
 
-def _stage_host(functions: Mapping[str, Function], forward: Call, *lines: str) -> Host:
+def _stage_host(forward: Call, line: str, unpacking: str, loss: str) -> Host:
     @cache
     def setup(layout: Layout, depth: int) -> Setup:
-        plain = _setup(layout, depth)
-        return Setup(plain.lines, plain.places, plain.keys, forward=lines)
+        return replace(_setup(layout, depth), forward=(line, unpacking), forward_loss=loss)
 
-    return Host(forward.name, functions, setup, functions, _stage_orders, origin=forward.function)
+    return replace(
+        forward.host, name=forward.name, setup=setup, orders=_stage_orders, origin=forward.function
+    )

@@ -12,18 +12,14 @@ import numpy as np
 from backproof.conventions.closeness import Evaluate, Sizes, attempt, computed, numbers, probe
 from backproof.conventions.objects import widths
 from backproof.conventions.record import Convention
-from backproof.conventions.signatures import constants, parameters
+from backproof.conventions.signatures import constants, may_multiply
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.strategies.networks import Space
 
 _LARGEST = 4096  # a constant above this is not taken for a width
 _MOST_WEIGHTS = 200_000
-_SEVERAL_OUTPUTS = re.compile(
-    r"multi\W?_?(label|class|output)|one\W?_?hot|(several|many|multiple) (outputs|labels|classes)"
-    r"|\bn(um)?_?(classes|labels|outputs|tags)\b|mnist",
-    re.IGNORECASE,
-)
+_SEVERAL_OUTPUTS = re.compile(r"multi\W?(label|class|output)", re.IGNORECASE)
 
 
 def trial_sizes(convention: Convention, functions: Iterable[Any]) -> Iterator[Sizes]:
@@ -34,6 +30,8 @@ def trial_sizes(convention: Convention, functions: Iterable[Any]) -> Iterator[Si
     depths = [convention.depth] if convention.depth else [2, 3, 1, 4, 5]
     outputs = [convention.outputs] if convention.outputs else [3, 1, 10, 2]
     yield from (widths(depth, K) for depth in depths[:2] for K in outputs[:2])
+    if not (functions := list(filter(may_multiply, functions))):
+        return
     values = [value for function in functions for value in constants(function)]
     counts = [*dict.fromkeys(v for v in values if type(v) is int and 1 < v <= _LARGEST)]
     guesses = [widths(depths[0], K) for K in (*outputs[2:], *counts[:6])]
@@ -149,11 +147,10 @@ def fits_one_output_only(evaluate: Evaluate, space: Space, goals: Sequence[Objec
     return any(fits(1, lam, half) and not fits(3, lam, half) for lam in lambdas for half in halves)
 
 
-def speaks_of_several_outputs(functions: Iterable[Any]) -> bool:
-    """Whether the functions' docstrings and parameters, or their file's docstring and names, do."""
-    words: list[Any] = []
-    for function in functions:
-        scope = getattr(function, "__globals__", {})
-        words += [function.__doc__, scope.get("__doc__"), *scope]
-        words += [p.name for p in parameters(function)]
-    return bool(_SEVERAL_OUTPUTS.search(" ".join(map(str, words))))
+def promises_several_outputs(functions: Iterable[Any]) -> bool:
+    """Whether a docstring states that the code is for several outputs, as `outputs=` would.
+
+    No numbers can tell faulty code for several outputs from right code for one.
+    """
+    texts = [(f.__doc__, getattr(f, "__globals__", {}).get("__doc__")) for f in functions]
+    return any(_SEVERAL_OUTPUTS.search(text or "") for pair in texts for text in pair)

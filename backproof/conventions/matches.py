@@ -8,14 +8,13 @@ from typing import Any
 
 from backproof.conventions import closeness
 from backproof.conventions.closeness import Sizes
-from backproof.conventions.failures import Failures
 from backproof.conventions.hosts import function_host, stage_hosts
 from backproof.conventions.limits import trial_sizes
 from backproof.conventions.members import Code
 from backproof.conventions.objects import object_hosts
 from backproof.conventions.presets import PRESETS, Preset, Request
 from backproof.conventions.record import BINARY, Convention, Layout, layouts
-from backproof.conventions.scripts import STEP, Host, Source, identifier
+from backproof.conventions.scripts import STEP, Call, Host, identifier
 from backproof.conventions.signatures import global_lambdas
 from backproof.conventions.sources import Prober, Trial, is_a_loss, takes_differences
 from numeric.objective import Objective
@@ -42,6 +41,10 @@ class Match:
     @property
     def layout(self) -> Layout:
         return self.trials[0].source.call.layout
+
+    @property
+    def calls(self) -> list[Call]:
+        return [trial.source.call for trial in self.trials]
 
     def offers(self, loss: bool) -> list[Trial]:
         return [trial for trial in self.trials if trial.source.is_loss == loss]
@@ -78,8 +81,7 @@ class Search:
         self.code, self.request, self.precision, self.fields = code, request, precision, fields
         self.wanted = tuple(request.entry_points.values())
         self.functions = code.functions(self.wanted)
-        self.errors: Failures = []
-        self.doubtful: list[Source] = []  # numbers that do not behave as a loss does
+        self.failed: list[tuple[Call, Sizes]] = []  # calls that gave no loss and no gradient
 
     def matches(self) -> list[Match]:
         matches: list[Match] = []
@@ -104,13 +106,13 @@ class Search:
                 options = [host.sizes] if host.sizes else trial_sizes(convention, used)
                 yield from self._first(family, convention, goals, options, lambda _, h=host: [h])
             return
-        plain = function_host(self.functions, convention)
+        plain = function_host(self.functions, convention, self.code.passed_over(self.wanted))
         forward = self.request.entry_points.get("forward")
 
         def hosts(sizes: Sizes) -> Any:
             if convention.style == "function":
                 return [plain]
-            return stage_hosts(self.functions, convention, sizes, forward and identifier(forward))
+            return stage_hosts(plain, convention, sizes, forward and identifier(forward))
 
         options = trial_sizes(convention, self.functions.values())
         yield from self._first(family, convention, goals, options, hosts)
@@ -134,13 +136,16 @@ class Search:
         best: list[Match] = []
         prober = Prober((), goals, self.precision)
         for attempt, sizes in enumerate(options):
-            prober = replace(prober, sizes=sizes, errors=[])
+            prober = replace(prober, sizes=sizes, failed=[])
             found = [m for h in hosts(sizes) if (m := self._layout(family, convention, h, prober))]
-            self.errors += prober.errors if attempt == 0 else []
+            self.failed += prober.failed if attempt == 0 else []
             if found and (not best or _reach(found) > _reach(best)):
                 best = found
             # Code for one output may give its gradient at any K, and its loss only at K = 1.
-            if best and (_reach(best) == (True, 2) or attempt >= 1):
+            enough = (
+                best and _reach(best)[0] and (_reach(best)[1] == 2 or not best[0].preset.binary)
+            )
+            if enough or (best and attempt >= 1):
                 break
         return best
 
@@ -168,10 +173,7 @@ class Search:
             if named:
                 return named == source.call.name
             if source.is_loss:
-                if trial.fit.convincing or is_a_loss(source, sizes):
-                    return True
-                self.doubtful.append(source)
-                return False
+                return trial.fit.convincing or is_a_loss(source, sizes)
             return self.code.named or not (
                 trial.fit.convincing and takes_differences(source, sizes)
             )

@@ -29,6 +29,12 @@ class Code:
             if self.named or name in wanted or not has_another_job(name, value)
         }
 
+    def passed_over(self, wanted: Sequence[str] = ()) -> dict[str, Function]:
+        """The functions that `functions` leaves out."""
+        called = self.functions(wanted)
+        everything = Code(self.members, named=True).functions()
+        return {name: value for name, value in everything.items() if name not in called}
+
     def objects(self) -> dict[str, Any]:
         return {
             name: value

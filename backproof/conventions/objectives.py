@@ -43,28 +43,27 @@ def choose(binding: Binding, fields: Mapping[str, Any]) -> tuple[Objective, list
     return chosen, [f"The objective is the closest of those allowed: {'; '.join(free)}."]
 
 
-def other_readings(binding: Binding, objective: Objective) -> list[str]:
-    """For code that has failed: a note if it is right for another network, or on fewer inputs."""
-    space, evaluate = binding.subject.space, _afresh(binding)
-    if space.m:
-        return []
-
-    def cases(sizes: Sizes) -> list[Case]:
-        lam = 2.0 if space.lam is None else space.lam
-        return [
-            replace(probe(sizes, m), lam=lam) for m in (0, sizes[-1] if space.every_class else 3)
-        ]
-
-    sizes = _sizes(space)
+def other_objective(binding: Binding, objective: Objective) -> Objective | None:
+    """For code that has failed: another standard objective that a few answers fit."""
     goals = [replace(objective, hidden=o.hidden, output=o.output, loss=o.loss) for o in COMMON]
-    matching = computed(evaluate, cases(sizes), [objective, *goals])
-    if objective in matching:
-        return []
-    if matching:
-        own, other = asdict(objective), asdict(matching[0])
-        flags = " ".join(f"--{name} {value}" for name, value in other.items() if value != own[name])
-        return [f"The numbers fit another objective. If that one is meant, give {flags}."]
-    free = not (space.sizes or space.outputs) and space.min_outputs == 1
-    if free and computed(evaluate, cases((*sizes[:-1], 1)), [objective]):
-        return ["The numbers fit with one output. If no more are meant, give --as outputs=1."]
-    return []
+    matching = _computed(binding, _sizes(binding.subject.space), [objective, *goals])
+    return matching[0] if matching and objective not in matching else None
+
+
+def may_fit_one_output(binding: Binding, objective: Objective) -> bool:
+    """Whether a few answers fit with one output, and not with more."""
+    space = binding.subject.space
+    if space.sizes or space.outputs or space.min_outputs > 1:
+        return False
+    sizes = _sizes(space)
+    return not _computed(binding, sizes, [objective]) and bool(
+        _computed(binding, (*sizes[:-1], 1), [objective])
+    )
+
+
+def _computed(binding: Binding, sizes: Sizes, goals: list[Objective]) -> list[Objective]:
+    space = binding.subject.space
+    lam = 2.0 if space.lam is None else space.lam
+    counts = (0, sizes[-1] if space.every_class else 3)
+    cases = [replace(probe(sizes, m), lam=lam) for m in counts]
+    return [] if space.m else computed(_afresh(binding), cases, goals)

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import permutations
 from typing import Any
@@ -54,6 +54,7 @@ class _Store:
 
     matrices: dict[str, tuple[int, ...]]
     biases: dict[str, int]
+    spare: tuple[str, ...] = ()  # the other arrays, which may be buffers or may be weights
 
     def sizes(self, orientation: str) -> Sizes | None:
         shapes = [s[:: 1 if orientation == "out-in" else -1] for s in self.matrices.values()]
@@ -108,7 +109,8 @@ def _store(net: Any) -> _Store | None:
     for depth in range(len(matrices), 0, -1):
         store = _Store(dict([*matrices.items()][:depth]), dict([*biases.items()][:depth]))
         if store.sizes("out-in") or store.sizes("in-out"):
-            return store
+            others = (matrices | biases).keys() - store.matrices.keys() - store.biases.keys()
+            return replace(store, spare=tuple(sorted(others)))
     return None
 
 
@@ -135,15 +137,19 @@ def _constructions(name: str, cls: type) -> Iterator[tuple[str, int | None]]:
         yield f"{name}({', '.join(given)})", depth
 
 
+def _method_names(net: Any) -> list[str]:
+    names = dict.fromkeys(name for cls in type(net).__mro__[:-1] for name in vars(cls))
+    return [
+        name
+        for name in names
+        if inspect.isfunction(inspect.getattr_static(net, name)) and name.isidentifier()
+        if not name.startswith("__") or name == "__call__"
+    ]
+
+
 def _methods(net: Any, wanted: set[str]) -> dict[str, Function]:
-    found = {}
-    for name in dict.fromkeys(n for cls in type(net).__mro__[:-1] for n in vars(cls)):
-        if inspect.isfunction(inspect.getattr_static(net, name)) and name.isidentifier():
-            method = getattr(net, name)
-            special = name.startswith("__") and name != "__call__"
-            if name in wanted or not (special or has_another_job(name, method)):
-                found[f"net.{name}"] = method
-    return found
+    methods = {name: getattr(net, name) for name in _method_names(net)}
+    return {f"net.{n}": m for n, m in methods.items() if n in wanted or not has_another_job(n, m)}
 
 
 def _output(net: Any) -> str:
@@ -250,7 +256,8 @@ def _hosts(
         lines += [*settings, arrays.data_line(layout)]
         lines += [PAIRS] * (layout.samples == "columns" and layout.labels == "one-hot")
         keys = tuple(map(_key, places))
-        return Setup(tuple(lines), dict(zip(keys, places, strict=True)), keys, source)
+        named = dict(zip(keys, places, strict=True))
+        return Setup(tuple(lines), named, keys, source, spare=store.spare)
 
     store = _store(net)
     free = "sizes[-1]" in source or ("sizes" in source and "sizes[" not in source)
@@ -268,4 +275,5 @@ def _hosts(
             net,
             any(f"={RATE}" in line.replace(" ", "") for line in (source, *settings)),
             _output(net),
+            {name: getattr(net, name) for name in _method_names(net)},
         )

@@ -6,6 +6,7 @@ from typing import Any
 from backproof.conventions.record import CHOICES, Convention
 from derivations.errors import InputError, unknown_name
 from numeric.objective import Objective
+from proofs_check.strategies.networks import Space
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,8 @@ class Preset:
     restyled: dict[str, Any] | None = None  # the fields that differ in its other style
     joint: bool | None = None  # one call gives loss and gradient; this tells like layouts apart
     binary: bool = False  # its code is often meant for one output, though it runs with more
-    may_be_quadratic: bool = False  # a class that says so may have the squared loss
+    # Allowed too where the code has a loss. A gradient alone could as well be a faulty one.
+    given_a_loss: tuple[Objective, ...] = ()
 
 
 PRESETS = {
@@ -59,7 +61,7 @@ PRESETS = {
         Convention(
             style="object", bias="apart", orientation=("out-in", "in-out"), samples="columns"
         ),
-        may_be_quadratic=True,
+        given_a_loss=(Objective(loss="squared"),),
     ),
     "from-scratch": Preset(
         Convention(
@@ -74,6 +76,7 @@ PRESETS = {
     ),
 }
 ENTRY_POINTS = ("loss", "gradient", "forward")
+ABSENT = "none"  # as the name of the loss or the gradient: it is not to be sought
 _LIMITS = ("depth", "outputs", "sizes")
 
 
@@ -84,6 +87,12 @@ class Request:
     conventions: tuple[tuple[str, Convention], ...]  # with their names; "" for the user's own
     entry_points: dict[str, str] = field(default_factory=dict)
     stated: bool = False  # a convention was named
+
+    @property
+    def limits(self) -> Space:
+        given = self.conventions[0][1]  # all have the same
+        depths = (given.depth,) if given.depth else Space().depths
+        return Space(depths, given.sizes, given.outputs)
 
 
 def read_request(convention: Any) -> Request:
@@ -100,6 +109,8 @@ def read_request(convention: Any) -> Request:
         raise unknown_name("convention", name, PRESETS)
     settings = dict(map(_setting, words))
     entry_points = {key: settings.pop(key) for key in ENTRY_POINTS if key in settings}
+    if entry_points.get("loss") == entry_points.get("gradient") == ABSENT:
+        raise InputError("With loss=none and gradient=none there is nothing to check. Drop one.")
     known = [(n, preset.convention) for n, preset in PRESETS.items()]
     known += [(n, replace(p.convention, **p.restyled)) for n, p in PRESETS.items() if p.restyled]
     chosen = tuple((n, replace(c, **settings)) for n, c in known if name in (None, n))

@@ -56,6 +56,10 @@ def identifier(name: str) -> str:
     return f"your_{name}" if name in _TAKEN - {"hidden", "inputs", "outputs", "label"} else name
 
 
+def own_name(callee: str) -> str:
+    return callee.removeprefix("net.").removeprefix("your_")
+
+
 @lru_cache(maxsize=4096)
 def _compiled(source: str, mode: str) -> CodeType:
     return compile(source, GLUE, mode)
@@ -78,6 +82,8 @@ class Setup:
     keys: tuple[str, ...]  # the names of the matrices and biases
     construct: str = ""  # the expression that makes `net`
     forward: tuple[str, ...] = ()  # lines that call the code, to give AL and cache
+    forward_loss: str = ""  # the expression for the loss, if the forward pass gives it
+    spare: tuple[str, ...] = ()  # the expressions for an object's arrays that are no layer's
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +101,13 @@ class Host:
     origin: Any = None  # the forward function or an object
     holds_rate: bool = False  # it is given RATE as the rate of its update step
     output: str = ""  # the expression for the network's output on the column `a`
+    passed_over: Mapping[str, Function] = field(default_factory=dict)  # they are never called
+    texts: dict[Any, str] = field(default_factory=dict)  # of its calls, which are slow to write
+
+    @property
+    def everything(self) -> dict[str, Function]:
+        """All of the functions, by their own names."""
+        return {own_name(n): f for n, f in {**self.functions, **self.passed_over}.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +128,17 @@ class Call:
 
     @property
     def name(self) -> str:
-        return self.callee.removeprefix("net.").removeprefix("your_")
+        return own_name(self.callee)
 
     @property
     def source(self) -> str:
-        values = {**VALUES, "output": self.host.output}
+        key = self.callee, *((p.name, role) for p, role in self.assignment)
+        if key not in self.host.texts:
+            self.host.texts[key] = self._text({})
+        return self.host.texts[key]
+
+    def _text(self, replaced: Mapping[str, str]) -> str:
+        values = {**VALUES, "output": self.host.output, **replaced}
         text = call_source(self.callee, self.function, self.assignment, values)
         return f"[{text} for a, b in data]" if "label" in self.roles else text
 
@@ -131,8 +150,18 @@ class Call:
             raise CandidateError(f"Wrong layers: it takes {fixed} layers of weights.")
         return self.host.setup(self.layout, depth)
 
-    def run(self, case: Case, objects: dict[Any, Any] | None = None) -> "Result":
-        """`objects` keeps an object for later cases of its size, so that stale state shows."""
+    def run(
+        self,
+        case: Case,
+        objects: dict[Any, Any] | None = None,
+        *,
+        replaced: Mapping[str, str] | None = None,
+        first: str = "",
+    ) -> "Result":
+        """`objects` keeps an object for later cases of its size, so that stale state shows.
+
+        `replaced` gives other expressions for some roles, and `first` is a line to run beforehand.
+        """
         setup, dtype = self.setup(len(case.thetas)), numpy_type(self.precision)
         scope = {**self.host.scope, "np": np, "lam": case.lam, "sizes": list(case.sizes)}
         scope |= {"X": case.X.astype(dtype), "Y": case.Y.astype(dtype)}
@@ -143,13 +172,14 @@ class Call:
             if key not in kept:
                 kept[key] = value_of(setup.construct, scope)
             scope["net"] = kept[key]
-        execute("\n".join(setup.lines), scope)
+        execute("\n".join([first, *setup.lines]), scope)
         own = {role: p.name for p, role in self.assignment if p.kind != p.VAR_POSITIONAL}
         watched = {own.get(name, name): place for name, place in setup.places.items()}
         watched |= {own.get("X", "inputs"): "x", own.get("Y", "labels"): "y"}
         listing = f"[{', '.join(watched.values())}]"
         before = [np.array(array) for array in value_of(listing, scope)]
-        execute("\n".join([*setup.forward, f"out = {self.source}"]), scope)
+        text = self._text(replaced) if replaced else self.source
+        execute("\n".join([*setup.forward, f"out = {text}"]), scope)
         after = value_of(listing, scope)
         same = map(np.array_equal, before, after)
         changed = tuple(name for name, equal in zip(watched, same, strict=True) if not equal)
@@ -192,6 +222,10 @@ class Source:
     def evaluate(self, case: Case) -> Answer:
         return self.read(self.call.run(case), case)
 
+    def shifted(self, case: Case, place: str) -> Answer:
+        """The answer when 1 is added to the array at `place`."""
+        return self.read(self.call.run(case, first=f"{place}[...] += 1"), case)
+
     def values(self, result: Result) -> list[Any]:
         """The part, of one call or of the call for each sample."""
         outs = result.scope["out"] if "label" in self.call.roles else [result.scope["out"]]
@@ -206,6 +240,8 @@ class Source:
             return Answer(loss, None, coarsest([*values, *result.before]), result.changed)
         listed = [arrays.gradient_arrays(value, result.setup.keys) for value in values]
         each = [self._native(parts, result, case) for parts in listed]
+        if self.call.layout.packing != "flat":
+            arrays.check_shapes(listed[0], result.before, result.setup.keys)
         with np.errstate(all="ignore"):
             grads = tuple(np.mean(layer, axis=0) for layer in zip(*each, strict=True))
         return Answer(None, grads, coarsest([*listed[0], *result.before]), result.changed)
@@ -215,6 +251,11 @@ class Source:
 
     def _read_step(self, result: Result, case: Case) -> Answer:
         precision = coarsest([*result.before, *result.after])
+        for key, before, after in zip(result.setup.keys, result.before, result.after, strict=False):
+            if np.size(after) != before.size or np.ndim(after) != before.ndim:
+                raise CandidateError(
+                    f"Wrong shape: the step turns {key} from {before.shape} into {np.shape(after)}."
+                )
         old, new = (self._native(parts, result, case) for parts in (result.before, result.after))
         lost = (self.call.precision or precision).gamma(_UPDATE_ROUNDINGS) / RATE
         with np.errstate(all="ignore"):

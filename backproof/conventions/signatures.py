@@ -7,7 +7,7 @@ import dis
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from inspect import Parameter
 from types import CodeType
 from typing import Any
@@ -37,7 +37,7 @@ _OTHER_JOBS = re.compile(
 )
 _OUTSIDE = re.compile(
     r"input|raw_input|open|plt|pyplot|pylab|imshow|savefig|minimize|fmin\w*|loadmat|loadtxt"
-    r"|read_csv|urlopen|system|subprocess|sleep|savez?|savetxt|dump"
+    r"|read_csv|urlopen|system|subprocess|sleep|savez?|savetxt|dump|feval"
 )
 _PARTS = {"loss": "cost|loss|objective|entropy", "gradient": "grad|back"}
 
@@ -167,13 +167,58 @@ def constants(function: Any) -> list[Any]:
     return [*globals_used(function).values(), *literals, *(p.default for p in parameters(function))]
 
 
+def _operations(function: Any, shared: Collection[str] = ()) -> set[str]:
+    """The operators and attributes of `function` and its helpers, except those in `shared`."""
+    codes = [code for code, _ in _reached(function) if code.co_name not in shared]
+    return {
+        step.argrepr
+        for code in codes
+        for step in dis.get_instructions(code)
+        if step.opname in ("BINARY_OP", "COMPARE_OP", "LOAD_ATTR", "LOAD_METHOD")
+    } | {name for code in codes for name in code.co_names}
+
+
+def may_multiply(function: Any) -> bool:
+    """False only if, given arrays, it can form no product: not itself, and not through others."""
+    if not inspect.isfunction(function) or function.__closure__:
+        return True
+    values = (value for value in constants(function) if value is not Parameter.empty)
+    reachable = any(callable(value) or inspect.ismodule(value) for value in values)
+    return reachable or bool(_operations(function) & {"*", "*=", "@", "@=", "dot"})
+
+
+def compares(function: Any) -> bool:
+    """Whether it tests for equality, as a count of right answers must."""
+    return any("==" in word or "!=" in word for word in _operations(function))
+
+
+def propagates_back(function: Any, shared: Collection[str]) -> bool:
+    """Whether it takes differences and multiplies by transposes, as every backward pass does.
+
+    The functions in `shared`, which are known to belong to the forward pass, do not count.
+    """
+    used = _operations(function, shared)
+    return bool(used & {"-", "-="} and used & {"T", "transpose", "outer", "einsum"})
+
+
+def takes_logarithms(function: Any, shared: Collection[str]) -> bool:
+    """As a cross-entropy does. The functions in `shared` do not count."""
+    return bool(_operations(function, shared) & {"log", "log1p", "logaddexp", "logsumexp", "xlogy"})
+
+
 def has_another_job(name: str, function: Function) -> bool:
     """Whether it trains, plots, prompts, reads files or tests, and so is not to be called."""
+    names = [p.name for p in parameters(function)]
+    return suggests_another_job(name, names, names_used(function) - _attributes(function))
+
+
+def suggests_another_job(name: str, parameters: Iterable[str], used: Iterable[str]) -> bool:
+    """`has_another_job` for a function in any language, given the names that it uses."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     return bool(
         _OTHER_JOBS.search(words)
-        or any(_LOOPS.search(p.name.lower()) for p in parameters(function))
-        or any(_OUTSIDE.fullmatch(used) for used in names_used(function) - _attributes(function))
+        or any(_LOOPS.search(parameter.lower()) for parameter in parameters)
+        or any(map(_OUTSIDE.fullmatch, used))
     )
 
 

@@ -1,30 +1,27 @@
 """Tries the functions of a host, to see which of them give a loss or a gradient."""
 
-import cProfile
-import re
-import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from types import FrameType
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from backproof.conventions.arrays import gradient_arrays, leaves
+from backproof.conventions.arrays import gradient_arrays
 from backproof.conventions.closeness import Fit, Sizes, attempt, fit, numbers, probe, probes
+from backproof.conventions.endings import watch
 from backproof.conventions.record import Layout
 from backproof.conventions.scripts import STEP, Call, Host, Result, Source
-from backproof.conventions.signatures import Assignment, agreement, assignments, hinted
+from backproof.conventions.signatures import agreement, assignments, hinted
 from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import Precision
-from proofs_check.conformance.subject import CandidateError
+from proofs_check.conformance.subject import Answer, CandidateError
 
-RETURNS_NONE = "It returns None."
+_MOST_RESULTS = 16  # a longer list is one flat gradient, and not a tuple of results
 _MOST_ORDERS = 48  # tried for one function in one layout
-_AT_ANY_SIZE = re.compile(r"(Name|Attribute|Import|ModuleNotFound)Error|TypeError(?!: only)")
+_AT_ANY_SIZE = (NameError, AttributeError, ImportError, NotImplementedError)
 _NAME_SLACK = 3  # orders that agree with the names so much less than the best one are not tried
 
 
@@ -38,36 +35,33 @@ class Trial:
 
 @dataclass
 class Prober:
-    """Tries calls at `sizes`, and remembers those that raised."""
+    """Tries calls at `sizes`, and remembers those that gave nothing."""
 
     sizes: Sizes
     goals: Sequence[Objective]
     precision: Precision | None
-    errors: list[tuple[Call, CandidateError]] = field(default_factory=list)
-    _orders: dict[Any, list[Assignment]] = field(default_factory=dict)
+    failed: list[tuple[Call, Sizes]] = field(default_factory=list)
+    _orders: dict[Any, list[Call]] = field(default_factory=dict)
     _raised: dict[Any, Sizes | None] = field(default_factory=dict)  # None for at any sizes
 
     def trials(self, host: Host, layout: Layout) -> Iterator[Trial]:
         """The best ways to get a loss and a gradient from each function."""
         for callee in host.functions:
             best: dict[bool, Trial] = {}
-            for assignment in self._assignments(host, layout, callee):
-                for trial in self._try(Call(host, layout, callee, assignment, self.precision)):
+            for call in self._calls(host, layout, callee):
+                for trial in self._try(call):
                     kind = trial.source.is_loss
                     best[kind] = max(best.get(kind, trial), trial, key=_merit)
                 if best and all(t.penalty_fit.exact and t.penalised for t in best.values()):
                     break
             yield from best.values()
 
-    def _assignments(self, host: Host, layout: Layout, callee: str) -> list[Assignment]:
+    def _calls(self, host: Host, layout: Layout, callee: str) -> list[Call]:
         depth = len(self.sizes) - 1
         key = (host, callee, layout.packing, layout.bias == "apart", layout.samples, depth)
         if key not in self._orders:
-            function = host.functions[callee]
-            found = assignments(function, host.orders(layout, depth, function))
-            floor = agreement(found[0]) - _NAME_SLACK if found else 0
-            self._orders[key] = [a for a in found[:_MOST_ORDERS] if agreement(a) > floor]
-        return self._orders[key]
+            self._orders[key] = calls(host, layout, callee, depth, self.precision)
+        return [replace(call, layout=layout) for call in self._orders[key]]
 
     def _try(self, call: Call) -> Iterator[Trial]:
         cases = probes(self.sizes)
@@ -79,21 +73,27 @@ class Prober:
         try:
             first = call.run(cases[0])
         except CandidateError as error:
-            self._raised[key] = None if _AT_ANY_SIZE.match(str(error)) else self.sizes
-            self.errors.append((call, error))
+            # Only float() of an array makes a TypeError depend on the sizes, and then on K alone.
+            again = isinstance(error.__cause__, TypeError) and key in self._raised
+            hopeless = again or isinstance(error.__cause__, _AT_ANY_SIZE)
+            self._raised[key] = None if hopeless else self.sizes
+            self.failed.append((call, self.sizes))
             return
-        sources = [s for s in _parts(call, first) if _read(s, first, cases[0])]
+        sources = [s for s in _parts(call, first) if _is_an_answer(s, first, cases[0])]
         sources = [s for s in sources if not _is_in_a_gradient(s, sources, first)]
         if not sources:
             self._raised[key] = self.sizes
-            reason = "It gives neither a loss nor a gradient."
-            reason = RETURNS_NONE if first.scope["out"] is None else reason
-            self.errors.append((call, CandidateError(reason)))
+            self.failed.append((call, self.sizes))
             return
         cases.append(replace(cases[0], lam=2.0))
-        results = [first, *(_run(call, case) for case in cases[1:])]
-        for source in sources:
-            answers = [_read(source, r, case) for r, case in zip(results, cases, strict=True)]
+        results = [first, *(run(call, case) for case in cases[1:])]
+        read = {s: list(map(partial(_read, s), results, cases)) for s in sources}
+        if all(map(_is_constant, read.values())):
+            self._raised[key] = self.sizes
+        for source, answers in read.items():
+            if _is_constant(answers):
+                yield Trial(source, Fit(), False, Fit())
+                continue
             penalised = source.takes_lambda and (
                 not answers[-1] or not np.allclose(numbers(answers[0]), numbers(answers[-1]))
             )
@@ -101,6 +101,16 @@ class Prober:
                 plain = fit(cases[:-1], answers[:-1], self.goals)
                 ends = fit(cases[::4], answers[::4], self.goals) if penalised else plain
                 yield Trial(source, plain, penalised, ends)
+
+
+def calls(
+    host: Host, layout: Layout, callee: str, depth: int, precision: Precision | None
+) -> list[Call]:
+    """The ways to call one function, those that fit the names of its parameters first."""
+    function = host.functions[callee]
+    found = assignments(function, host.orders(layout, depth, function))[:_MOST_ORDERS]
+    floor = agreement(found[0]) - _NAME_SLACK if found else 0
+    return [Call(host, layout, callee, a, precision) for a in found if agreement(a) > floor]
 
 
 def _merit(trial: Trial) -> tuple[float, ...]:
@@ -112,7 +122,7 @@ def _merit(trial: Trial) -> tuple[float, ...]:
     return fitted.convincing, penalised, round(fitted.score, 1), *ties
 
 
-def _run(call: Call, case: Case) -> Result | None:
+def run(call: Call, case: Case) -> Result | None:
     with suppress(CandidateError):
         return call.run(case)
     return None
@@ -120,6 +130,20 @@ def _run(call: Call, case: Case) -> Result | None:
 
 def _read(source: Source, result: Result | None, case: Case) -> Any:
     return result and attempt(lambda case: source.read(result, case), case)
+
+
+def _is_constant(answers: Sequence[Answer | None]) -> bool:
+    """Whether a loss is the same on the first two probes, which share only their sizes."""
+    first, second = answers[:2]
+    return bool(first and second and first.loss is not None and first.loss == second.loss)
+
+
+def _is_an_answer(source: Source, result: Result, case: Case) -> bool:
+    """Whether the part can be read, and is more than the weights handed back."""
+    answer = _read(source, result, case)
+    return bool(answer) and not (
+        answer.grads and all(map(np.array_equal, answer.grads, case.thetas))
+    )
 
 
 def _parts(call: Call, result: Result) -> Iterator[Source]:
@@ -132,22 +156,29 @@ def _parts(call: Call, result: Result) -> Iterator[Source]:
         return
     if "rate" in call.roles:
         return
-    losses, gradients = ["out"], ["out"]
-    if isinstance(out, tuple | list) and len(out) <= 16:
-        items = [f"out[{i}]" for i in range(len(out))]
-        losses += items
-        gradients += [*items, "out[1:]", *(f"out[{i}:{i + count}]" for i in range(len(out) - 1))]
-        lists = [f"out[{i}]" for i, item in enumerate(out) if isinstance(item, list | tuple)]
-        gradients += [f"[*zip({a}, {b})]" for a in lists for b in lists if a != b]
-    elif isinstance(out, dict):
-        items = [f"out[{key!r}]" for key in out if type(key) is str]
-        losses, gradients = items, gradients + items
-    if "AL, cache = None, ahead[1]" in result.setup.forward:
-        losses.append("ahead[0]")
+    losses = ["out", *_items(out), *filter(None, [result.setup.forward_loss])]
     yield from (Source(call, part, True) for part in losses)
     # A function that returns the weights after a step gives no gradient, though the shapes agree.
     if not any(hinted(p.name) == "rate" and r != "lam" for p, r in call.assignment):
-        yield from (Source(call, part, False) for part in gradients)
+        yield from (Source(call, part, False) for part in gradient_parts(call, result))
+
+
+def _items(out: Any) -> list[str]:
+    if isinstance(out, dict):
+        return [f"out[{key!r}]" for key in out if type(key) is str]
+    listed = isinstance(out, tuple | list) and len(out) <= _MOST_RESULTS
+    return [f"out[{i}]" for i in range(len(out))] if listed else []
+
+
+def gradient_parts(call: Call, result: Result) -> Iterator[str]:
+    """The expressions in `out` that may be the gradient."""
+    out = result.scope["out"][0] if "label" in call.roles else result.scope["out"]
+    yield from ("out", *_items(out))
+    if _items(out) and not isinstance(out, dict):
+        count = len(result.setup.keys)
+        yield from ("out[1:]", *(f"out[{i}:{i + count}]" for i in range(len(out) - 1)))
+        lists = [f"out[{i}]" for i, item in enumerate(out) if isinstance(item, list | tuple)]
+        yield from (f"[*zip({a}, {b})]" for a in lists for b in lists if a != b)
 
 
 def _is_in_a_gradient(source: Source, sources: list[Source], result: Result) -> bool:
@@ -166,25 +197,6 @@ def is_linear_in_lambda(source: Source, case: Case) -> bool:
     return bool(np.allclose(values[0] + values[2], 2 * values[1], atol=1e-4))
 
 
-def beside(loss: Source, sizes: Sizes) -> Source | None:
-    """What comes with a loss where its gradient would, unless it has an entry per sample."""
-    case = probe(sizes)
-    result = _run(loss.call, case) if loss.part == "out[0]" else None
-    if result is None or len(result.scope["out"]) < 2 or "label" in loss.call.roles:
-        return None
-    other = result.scope["out"][1]
-    found = leaves(list(other.values()) if isinstance(other, dict) else other)
-    shapes = [getattr(leaf, "shape", ()) for leaf in found]
-    arrays = any(shapes) and not any(case.m in shape for shape in shapes)
-    unwritten = other is not None and all(map(_is_placeholder, found))
-    return Source(loss.call, "out[1]", False) if arrays or unwritten else None
-
-
-def _is_placeholder(value: Any) -> bool:
-    """Whether it is what a template starts its gradient with: None, 0 or an empty list."""
-    return value is None or (type(value) in (int, list, tuple) and not value)
-
-
 def _moves(source: Source, sizes: Sizes) -> list[bool]:
     """Whether a loss changes with the weights, and whether with the labels."""
     case = probe(sizes)
@@ -200,33 +212,8 @@ def is_a_loss(source: Source, sizes: Sizes) -> bool:
     return all(_moves(source, sizes))
 
 
-def is_constant(source: Source, sizes: Sizes) -> bool:
-    """Whether it is 0 or NaN whatever it is given, as a template's `J = 0` is."""
-    other = attempt(source.evaluate, probe(sizes, seed=1))
-    return (
-        other is not None and not np.nan_to_num(other.loss or 0) and not any(_moves(source, sizes))
-    )
-
-
 def takes_differences(source: Source, sizes: Sizes) -> bool:
     """Whether it runs a function on arrays once for each weight, as a numerical gradient does."""
     case = probe(sizes, 1)
-    counts: Counter[Any] = Counter()
-    code = getattr(source.call.function, "__code__", None)
-
-    def count(frame: FrameType, event: str, returned: Any) -> None:
-        if event == "return" and code and frame.f_code.co_filename == code.co_filename:
-            arguments = frame.f_code.co_varnames[: frame.f_code.co_argcount]
-            held = (frame.f_locals.get(name) for name in arguments)
-            counts[frame.f_code] += any(getattr(value, "ndim", 0) for value in held)
-
-    previous = sys.getprofile()
-    sys.setprofile(count)
-    try:
-        attempt(source.evaluate, case)
-    finally:
-        if isinstance(previous, cProfile.Profile):  # it hooks in from C, and cannot be called
-            previous.enable()
-        else:
-            sys.setprofile(previous)
-    return max(counts.values(), default=0) >= sum(theta.size for theta in case.thetas)
+    entries = watch(source.call, case).entries
+    return max(entries.values(), default=0) >= sum(theta.size for theta in case.thetas)

@@ -10,7 +10,7 @@ from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Precision
 from numeric.spelling import by_name
-from proofs_check.conformance import findings, variants
+from proofs_check.conformance import findings, noise, variants
 from proofs_check.conformance.judge import (
     Judgement,
     Standard,
@@ -19,7 +19,7 @@ from proofs_check.conformance.judge import (
     lost_tails,
     size,
 )
-from proofs_check.conformance.power import UNDEFINED, Power, sensitivity_under
+from proofs_check.conformance.power import UNDEFINED, Power, resolution, sensitivity_under
 from proofs_check.conformance.records import Counterexample, Finding, Outcome
 from proofs_check.conformance.shrink import shrink
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
@@ -39,15 +39,17 @@ def examine(
     seed: int = 0,
     layer_name: Callable[[int], str] | None = None,
     reset: Callable[[], None] = lambda: None,
+    cautions: tuple[Finding, ...] = (),
 ) -> Outcome:
     """`layer_name` gives the user's name for an index into `thetas`, such as "W1" for 0.
 
-    `reset` drops the objects that earlier calls have used.
+    `reset` drops the objects that earlier calls have used. `cautions` are findings to add if no
+    answer is wrong.
     """
     standard = Standard(
         by_name(objective), subject.precision or _precision(subject, objective, seed)
     )
-    outcome = _Examination(subject, standard, seed, layer_name or numbered, reset).run()
+    outcome = _Examination(subject, standard, seed, layer_name or numbered, reset).run(cautions)
     return replace(outcome, objective=objective)
 
 
@@ -79,7 +81,7 @@ class _Examination:
         self.errors: list[tuple[Case, CandidateError]] = []
         self.missing: tuple[str, ...] | None = None  # what the first answer left out
 
-    def run(self) -> Outcome:
+    def run(self, cautions: tuple[Finding, ...]) -> Outcome:
         objective, precision, space = self.exact.objective, self.exact.precision, self.subject.space
         for case in survey(objective, space, precision, self.seed):
             self.record(case)
@@ -92,13 +94,18 @@ class _Examination:
             if self.refutes(case):
                 explained = self.explain()
 
+        held_to = self.variant.standard
+        coarser = explained and held_to.precision != precision
+        if coarser and noise.is_smooth_fault(self.seen, held_to, self.answer):
+            self.variant = variants.Variant(held_to, (), noise.SMOOTH)
+
         absent = self.missing or ()
         outcome = Outcome((), objective, precision.name, len(self.seen))
         outcome = replace(outcome, absent=absent, notes=findings.left_out(absent))
         if not explained:
             outcome = self.accuse(outcome)
         elif self.seen and not self.errors:
-            outcome = self.with_power(replace(outcome, findings=self.soft_findings()))
+            outcome = self.with_power(replace(outcome, findings=self.soft_findings() + cautions))
         elif not self.errors:
             outcome = replace(outcome, undecided=UNDEFINED)
         changing = [j for j in self.seen if j.answer.changed]
@@ -174,6 +181,7 @@ class _Examination:
         found = diagnose(bench, self.smallest)
         if not any(finding.kind == "wrong" for finding in found):
             return replace(outcome, undecided=findings.UNCONFIRMED)
+        outcome = replace(outcome, sensitivity=resolution(self.seen))
         notes: tuple[str, ...] = ()
         if all(finding.code in findings.UNNAMED for finding in found):
             notes = findings.coarse_advice(self.seen, self.exact)

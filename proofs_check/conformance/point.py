@@ -9,7 +9,7 @@ from numeric.rounding.precision import BFLOAT16
 from numeric.spelling import by_name
 from proofs_check.conformance import findings, variants
 from proofs_check.conformance.judge import Judgement, Part, Standard, judge, lost_tails
-from proofs_check.conformance.power import UNDEFINED, Power, sensitivity_under
+from proofs_check.conformance.power import UNDEFINED, Power, resolution, sensitivity_under
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import Answer
 from proofs_check.diagnosis.faults import numbered
@@ -55,6 +55,7 @@ def judge_point(case: Case, answer: Answer, standard: Standard) -> Outcome:
 def _accuse(outcome: Outcome, judgement: Judgement) -> Outcome:
     if findings.affordable(judgement) and not findings.confirmed(judgement, judgement.standard):
         return replace(outcome, undecided=findings.UNCONFIRMED)
+    outcome = replace(outcome, sensitivity=resolution([judgement]))
     wrong = findings.wrong(judgement, at_point(judgement))
     # At a large point anything fits a 16-bit bound, so the error itself must be small.
     small = all(_is_close(part) for part in judgement.parts if part.excess.any())

@@ -103,6 +103,14 @@ def sensitivity_under(
     return _sensitivity(ratios)
 
 
+def resolution(judgements: Iterable[Judgement]) -> float | None:
+    """For wrong answers: the sensitivity that right ones would have had on the same cases."""
+    ratios: dict[int | None, float] = {}
+    for part in (part for judgement in judgements for part in judgement.parts):
+        ratios[part.layer] = min(ratios.get(part.layer, np.inf), _least(part.bound, part.right))
+    return _sensitivity(ratios)
+
+
 def _bounds_met(judgement: Judgement) -> Iterator[Part]:
     excused = {part.side for part in judgement.parts if part.finite_miss}
     for index, part in enumerate(judgement.parts):

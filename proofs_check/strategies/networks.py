@@ -5,7 +5,7 @@ would be slow, and would give arrays of mostly one value, which hide index fault
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,23 @@ class Space:
     one_hot: bool = False  # labels are class numbers in the implementation's own terms
     every_class: bool = False  # and it counts the classes from the labels, so each must occur
     without_bias: tuple[int, ...] = ()  # indexes into `thetas` of the layers whose bias is 0
+
+    def narrowed_to(self, other: "Space") -> "Space | None":
+        """With the depths, sizes and outputs that `other` has too. None if there are none."""
+        sizes, outputs = self.sizes or other.sizes, self.outputs or other.outputs
+        K = sizes[-1] if sizes else outputs
+        depths = [len(sizes) - 1] if sizes else [*dict.fromkeys(self.depths + other.depths)]
+        depths = [d for d in depths if self._has_depth(d) and other._has_depth(d)]
+        agree = other.sizes in (None, sizes) and {outputs, other.outputs} <= {None, K}
+        if not depths or not agree:
+            return None
+        least = min(self.min_outputs, K or self.min_outputs)
+        return replace(self, depths=tuple(depths), sizes=sizes, outputs=outputs, min_outputs=least)
+
+    def _has_depth(self, depth: int) -> bool:
+        if self.sizes:
+            return depth == len(self.sizes) - 1
+        return depth in self.depths or self.depths == Space.depths  # which stand for any depth
 
     def holds(self, case: Case) -> bool:
         K = case.sizes[-1]

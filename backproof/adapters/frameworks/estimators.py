@@ -18,13 +18,12 @@ from proofs_check.conformance.subject import CandidateError
 from proofs_check.strategies.networks import Space
 
 _HIDDEN = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
-# The output and the loss behind each value of out_activation_. Poisson's deviance also has the
-# term y log y, which is 0 for the labels that the checks draw.
+# The output and the loss behind each value of out_activation_.
 _HEADS = {
     "logistic": ("sigmoid", "cross-entropy"),
     "softmax": ("softmax", "cross-entropy"),
     "identity": ("identity", "squared"),
-    "exp": ("exp(t)", "h - y - y*log(h)"),
+    "exp": ("exp(t)", "h - y - y*log(h) + (y*log(y) if y > 0 else 0)"),
 }
 
 

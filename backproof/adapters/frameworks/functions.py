@@ -14,23 +14,27 @@ from backproof.adapters.binding import Binding
 from backproof.adapters.calling import call
 from backproof.adapters.frameworks.probes import attempt, probe
 from backproof.adapters.frameworks.shapes import narrowed
+from backproof.adapters.limits import limited
 from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import Precision
 from proofs_check.conformance.subject import CandidateError
+from proofs_check.strategies.networks import Space
 
 _HOMES = {"torch": "torch", "jax": "jax", "jaxlib": "jax"}
 _WIDTHS = (2, 3, 4, 5, 6, 8)  # all different, so that code for another depth cannot run by luck
 _DEPTHS = (2, 1, 3, 4, 5)
 
 
-def bind_function(f: Any, precision: Precision | None, fields: Mapping[str, Any]) -> Binding | None:
+def bind_function(
+    f: Any, precision: Precision | None, fields: Mapping[str, Any], limits: Space
+) -> Binding | None:
     if not _takes_four(f):
         return None
     named = set(_frameworks_named(f))
     if not named and not {"torch", "jax"} & set(sys.modules):
         return None
-    cases = {depth: probe(_WIDTHS[: depth + 1]) for depth in _DEPTHS}
+    cases = {len(sizes) - 1: probe(sizes) for sizes in _trial_sizes(limits)}
     refused, result = [], None
     for case in cases.values():
         if (result := _on_numpy(f, case)) is not None:
@@ -52,25 +56,34 @@ def bind_function(f: Any, precision: Precision | None, fields: Mapping[str, Any]
     ]
     for name, offer in offers:
         if any(attempt(offer.subject, case) for case in trials[name]):
-            binding = _limited(offer, cases)
+            binding = limited(_at_its_depth(offer, cases), limits)
             compiles = name == "jax" and not binding.subject.space.sizes
             return narrowed(binding, Objective(**fields)) if compiles else binding
     # It runs nowhere. Its error is clearest when it is given the arrays that it was written for.
-    return offers[0][1] if result is None and offers and frameworks[0] in named else None
+    if result is None and offers and frameworks[0] in named:
+        return limited(offers[0][1], limits)
+    return None
 
 
-def _limited(binding: Binding, cases: dict[int, Case]) -> Binding:
+def _trial_sizes(limits: Space) -> list[tuple[int, ...]]:
+    if limits.sizes:
+        return [limits.sizes]
+    depths = limits.depths if len(limits.depths) == 1 else _DEPTHS
+    widths = [(_WIDTHS * depth)[: depth + 1] for depth in depths]
+    return [(*each[:-1], limits.outputs or each[-1]) for each in widths]
+
+
+def _at_its_depth(binding: Binding, cases: dict[int, Case]) -> Binding:
     """Code that runs at one depth only is written for it. Any other refusal is an error."""
     running = (depth for depth, case in cases.items() if attempt(binding.subject, case))
     depth = next(running)
-    if next(running, None):
-        return binding
-    space = binding.subject.space
-    space = replace(space, depths=(depth,), sizes=space.sizes and cases[depth].sizes)
-    note = f"It runs only with len(thetas) == {depth}, so no other depth is checked."
-    return replace(
-        binding, subject=replace(binding.subject, space=space), notes=(*binding.notes, note)
-    )
+    space, notes = binding.subject.space, binding.notes
+    if len(cases) > 1 and not next(running, None):
+        space = replace(space, depths=(depth,))
+        notes += (f"It runs only with len(thetas) == {depth}, so no other depth is checked.",)
+    if space.sizes:  # it gets one shape, which must be one that it takes
+        space = replace(space, sizes=cases[depth].sizes, depths=(depth,))
+    return replace(binding, subject=replace(binding.subject, space=space), notes=notes)
 
 
 def _takes_four(f: Any) -> bool:

@@ -21,7 +21,9 @@ _GROSS = 0.01  # an excess that no epsilon explains
 def narrowed(binding: Binding, objective: Objective) -> Binding:
     """Fix the widths to the first that show a gross fault, or else any fault, or else the first."""
     subject = binding.subject
-    shapes = [sizes for sizes in _SHAPES if len(sizes) - 1 in subject.space.depths]
+    depths, K = subject.space.depths, subject.space.outputs
+    shapes = [s for s in _SHAPES if len(s) - 1 in depths] or [(2, *[3] * depths[0])]
+    shapes = [*dict.fromkeys((*sizes[:-1], K or sizes[-1]) for sizes in shapes)]
     chosen, worst = shapes[0], 0
     for sizes in shapes:
         if (gravity := _gravity(subject, objective, sizes)) > worst:

@@ -5,7 +5,7 @@ import keyword
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,10 @@ _HEADER = re.compile(r"\s*function\b\s*(?:(\[[^\]]*\]|\w+)\s*=)?\s*\w+[ \t]*(?:\
 class OctaveError(Exception):
     """An error that the function raised in Octave."""
 
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line  # in the function's own file
+
 
 @contextmanager
 def octave_function(
@@ -34,7 +38,8 @@ def octave_function(
 ) -> Iterator[Callable[..., Any]]:
     """The function of a .m file, with its own signature, served by one Octave process.
 
-    Vectors go in as columns and lists as cells. Every result comes back as a matrix, or as a list.
+    Vectors go in as columns, lists of numbers as rows, and other lists as cells. Every result
+    comes back as a matrix, or as a list.
     """
     file = Path(path).absolute()
     signature, results = _header(file)
@@ -48,11 +53,12 @@ def octave_function(
     process = Process(arguments, _greet, folder=file.parent, patience=patience)
 
     def function(*given: Any, **named: Any) -> Any:
-        numbers = _encode(signature.bind(*given, **named).args)
+        numbers = _cell(signature.bind(*given, **named).args)
         line = process.ask(np.array([len(numbers), results, *numbers], np.float64).tobytes())
         kind, _, rest = line.decode(errors="replace").strip().partition(" ")
         if kind == "error":
-            raise OctaveError(rest)
+            number, _, message = rest.partition(" ")
+            raise OctaveError(message, int(number))
         if kind != "value":
             process.stop()
             raise OctaveError(f"it wrote {line[:80]!r} past Octave's own output")
@@ -76,13 +82,30 @@ def _greet(line: bytes) -> None:
         raise CandidateError(f"Wrong greeting: {line[:80]!r}")
 
 
-def _header(file: Path) -> tuple[inspect.Signature, int]:
-    """The parameters of the file's first function, and the number of its results."""
+def _code(file: Path) -> str:
+    """The file's text without its comments."""
     try:
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        return _COMMENT.sub(" ", file.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    header = _HEADER.match(_COMMENT.sub(" ", text))
+
+
+def outline(file: Path) -> tuple[list[str], set[str]] | None:
+    """The parameters of a function that returns a value, and the functions that it calls.
+
+    This needs no Octave. A call is told from indexing only in that nothing assigns to its name.
+    """
+    code = _code(file)
+    if not (header := _HEADER.match(code)) or not re.search(r"\w", header[1] or ""):
+        return None
+    parameters, body = re.findall(r"\w+", header[2] or ""), code[header.end() :]
+    called = set(re.findall(r"(\w+)\s*\(", body)) - set(re.findall(r"(\w+)\s*=", body))
+    return parameters, called - set(parameters)
+
+
+def _header(file: Path) -> tuple[inspect.Signature, int]:
+    """The parameters of the file's first function, and the number of its results."""
+    header = _HEADER.match(_code(file))
     if header is None:
         raise InputError(
             f"{file.name} is a script, not a function file. Put the cost function in a file of its "
@@ -110,9 +133,15 @@ def _header(file: Path) -> tuple[inspect.Signature, int]:
         raise InputError(f"Cannot read the first line of {file.name}: {error}.") from None
 
 
+def _cell(entries: Sequence[Any]) -> list[float]:
+    return [_CELL, 1, len(entries), *(number for entry in entries for number in _encode(entry))]
+
+
 def _encode(value: Any) -> list[float]:
     if isinstance(value, tuple | list):
-        return [_CELL, 1, len(value), *(number for entry in value for number in _encode(entry))]
+        if value and all(isinstance(entry, int | float) for entry in value):
+            return _encode(np.array([value]))
+        return _cell(value)
     array = np.asarray(value)
     if array.dtype.name in ("float16", "bfloat16"):
         raise OctaveError(f"Octave has no {array.dtype.name}. Use float64 or float32.")

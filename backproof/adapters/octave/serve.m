@@ -56,12 +56,14 @@ function backproof_serve(name)
       backproof_say(["value" sprintf(" %.17g", backproof_encode(results))]);
     catch failure
       place = "";
+      line = 0;
       frames = failure.stack(!strcmp({failure.stack.file}, [mfilename("fullpath") ".m"]));
       if !isempty(frames) && frames(1).line > 0
         [~, file] = fileparts(frames(1).file);
         place = sprintf(" (%s.m, line %d)", file, frames(1).line);
+        line = max(frames(end).line, 0);
       end
-      backproof_say(["error " strrep(failure.message, "\n", " ") place]);
+      backproof_say([sprintf("error %d ", line) strrep(failure.message, "\n", " ") place]);
     end
   end
 end
