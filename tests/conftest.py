@@ -16,6 +16,15 @@ settings.register_profile("tests", database=None, deadline=None, derandomize=Tru
 settings.load_profile("tests")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """A bare `pytest` uses the machine's cores, if pytest-xdist is installed."""
+    bare = not config.invocation_params.args and not hasattr(config, "workerinput")
+    if bare and config.pluginmanager.hasplugin("xdist"):
+        config.option.numprocesses, config.option.maxprocesses = "auto", 4
+    return (yield)
+
+
 def fail_if_skipped_under_ci(report):
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
         _, _, reason = report.longrepr

@@ -28,6 +28,7 @@ def run_suite(folder, source, ci):
     return subprocess.run(command, cwd=folder, env=env | {"CI": ci}, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skipped", SKIPS)
 def test_a_skip_fails_under_ci(tmp_path, skipped):
     run = run_suite(tmp_path, SKIPS[skipped], ci="true")
@@ -35,6 +36,7 @@ def test_a_skip_fails_under_ci(tmp_path, skipped):
     assert "No test may be skipped under CI" in run.stdout
 
 
+@pytest.mark.slow
 def test_a_skip_passes_elsewhere_and_hypothesis_leaves_no_folder(tmp_path):
     run = run_suite(tmp_path, SKIPS["test"], ci="")
     assert run.returncode == 0

@@ -18,6 +18,7 @@ def run(page):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_run(page):
     blocks = "".join(re.findall(r"```.*?```", page.read_text(encoding="utf-8"), re.DOTALL))

@@ -31,6 +31,7 @@ def imported():
                 yield node.module.partition(".")[0]
 
 
+@pytest.mark.slow
 def test_the_dependencies_are_exactly_what_is_imported():
     modules = set(imported()) - {*sys.stdlib_module_names, *PACKAGES, *EXTRAS.values()}
     owners = packages_distributions()

@@ -70,6 +70,7 @@ def test_every_command_has_a_sample():
     assert names == COMMANDS.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_json_keeps_its_keys(command, tmp_path):
     sample = json.loads((FIXTURES / "json-v1" / f"{command}.json").read_text(encoding="utf-8"))
@@ -78,6 +79,7 @@ def test_json_keeps_its_keys(command, tmp_path):
     assert outline(sample) - outline(today) == set()
 
 
+@pytest.mark.slow
 def test_a_counterexample_replays(tmp_path):
     (result,) = run(tmp_path, "replay", "counterexample-v1.json faulty.py")["results"]
     example = result["findings"][0]["counterexample"]
@@ -101,6 +103,7 @@ def test_vectors_keep_their_keys_in_order(tmp_path):
     assert outline(cases[0]) == outline(old)
 
 
+@pytest.mark.slow
 def test_a_program_written_for_protocol_1_passes(tmp_path):
     command = shlex.join([sys.executable, "protocol-v1.py"])
     (result,) = run(tmp_path, "check", shlex.join(["--command", command]))["results"]

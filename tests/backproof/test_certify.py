@@ -86,6 +86,7 @@ def test_a_test_error_above_the_bound_is_pointed_out():
     assert "ABOVE THE BOUND" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("thetas", "hidden"),
     [
@@ -164,6 +165,7 @@ def test_the_result_has_the_keys_of_the_json_and_no_more(run):
     assert f"{result}\n" == run()
 
 
+@pytest.mark.slow
 def test_the_regularisation_example_draws_its_picture(tmp_path):
     pytest.importorskip("sklearn")
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "regularisation.py"))

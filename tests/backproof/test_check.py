@@ -13,6 +13,7 @@ def kinds(report):
     return [finding.kind for finding in report.findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("f", [n.textbook, n.stable])
 @pytest.mark.parametrize("seed", range(20))
@@ -23,6 +24,7 @@ def test_right_code_never_fails(f, dtype, seed):
     assert set(kinds(report)) <= {"unstable", "imprecise"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "fault", "verdict"),
     [(n.stable, 1e-10, "warn"), (n.stable, 1e-4, "fail"), (n.in_float32(n.stable), 1e-2, "fail")],
@@ -60,6 +62,7 @@ STYLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_an_honest_style_raises_no_alarm(style):
     f, objective, dtype = STYLES[style]
@@ -85,6 +88,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_fails(fault):
     report = bp.check(FAULTS[fault])
@@ -114,6 +118,7 @@ def test_an_error_comes_with_its_smallest_input_and_no_soft_findings():
     assert (report.error_input.m, report.error_input.sizes) == (5, (1, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "reason"),
     [

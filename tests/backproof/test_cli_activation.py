@@ -56,6 +56,7 @@ def test_text_explains_within_80_columns(rho, phrase):
     assert max(map(len, text.splitlines())) <= 80
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rho", "name", "start"), [(BUMP, "a.png", b"\x89PNG"), ("log(t)", "a.pdf", b"%PDF")]
 )

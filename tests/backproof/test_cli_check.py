@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from backproof import workers
-from backproof.cli import main
 from tests.support.course_networks import CS231N, EX4, SIGMOID
 
 ROOT = Path(__file__).parents[2]
@@ -21,27 +20,13 @@ NOISY = RIGHT.replace("    m = len(X)", "    m = len(X); os.write(1, b'noise')")
 HELPER = "def twice(x):\n    return 2 * x\n"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["backproof", *arguments])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        output = capfd.readouterr()
-        text = json.loads(output.out) if "--json" in arguments else output.out + output.err
-        return exit.value.code, text
-
-    return run
-
-
 def write(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
 
 
+@pytest.mark.slow
 def test_a_folder_gives_each_file_its_own_result(run):
     crash = RIGHT.replace("m = len(X)", "import os; os.abort()")
     files = {"right.py": NOISY + "input()", "sub/wrong.py": FAULTY, "crash.py": crash}
@@ -64,6 +49,7 @@ def test_a_folder_gives_each_file_its_own_result(run):
     assert {str(path) for path in Path().rglob("*") if path.is_file()} == files.keys()
 
 
+@pytest.mark.slow
 def test_helpers_do_not_spoil_the_status_and_the_table_fits(run):
     write({"[red]\x1b[31m\n.py": RIGHT, f"{'long' * 30}.py": HELPER, "demo.m": "disp(1)"})
     status, text = run("check", ".")
@@ -79,6 +65,7 @@ def test_a_folder_with_nothing_to_check_is_unusable(run, files):
     assert run("check", ".")[0] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "broken",
     [
@@ -93,6 +80,7 @@ def test_an_implementation_that_cannot_run_is_no_helper(run, broken):
     assert "the module no_such is not installed" in document["results"][0]["error"]
 
 
+@pytest.mark.slow
 def test_the_flags_reach_the_check(run):
     write({"net.py": FAULTY})
     flags = ("--penalize-bias", "--dtype", "float32", "--as", "native", "--json")
@@ -100,6 +88,7 @@ def test_the_flags_reach_the_check(run):
     assert (status, document["results"][0]["dtype"]) == (0, "float32")
 
 
+@pytest.mark.slow
 def test_strict_turns_a_warning_into_status_1(run):
     write({"net.py": RIGHT.replace("np.logaddexp(0, z)", "np.log(1 + np.exp(z))")})
     assert [run("check", "net.py", *flag)[0] for flag in ((), ("--strict",))] == [0, 1]
@@ -125,6 +114,7 @@ def test_a_bad_flag_is_one_error_before_any_worker(run, monkeypatch, flags):
     assert (status, text.count("error:")) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_saved_counterexample_fails_until_the_code_is_mended(run):
     write({"wrong.py": FAULTY, "right.py": RIGHT})
     _, checked = run("check", "wrong.py", "--save", "found", "--json")
@@ -146,6 +136,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("objective", "status"), [({}, 1), ({"penalize_bias": True}, 0)])
 def test_replay_uses_the_saved_objective(run, objective, status):
     write({"net.py": FAULTY, "case.json": json.dumps(SAVED | {"objective": objective})})
@@ -194,6 +185,7 @@ def python(*arguments, folder, path=ROOT):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["numeric", "derivations"])
 def test_a_namesake_of_our_packages_is_harmless_or_named(tmp_path, name):
     (tmp_path / f"{name}.py").write_text("from numpy import *")
@@ -207,6 +199,7 @@ def test_a_namesake_of_our_packages_is_harmless_or_named(tmp_path, name):
         assert f"shadows the package {name}" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_parent_imports_nothing_heavy(tmp_path):
     shutil.copy(ROOT / "examples/faulty.py", tmp_path)
     script = (
@@ -219,6 +212,7 @@ def test_the_parent_imports_nothing_heavy(tmp_path):
     assert output.endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_each_class_of_a_file_is_checked_and_the_worst_is_shown(run):
     faulty = CS231N.replace("class Net", "class Other").replace(" * (H > 0)", "")
     write({"nets.py": "import numpy as np\n" + CS231N + faulty})
@@ -228,6 +222,7 @@ def test_each_class_of_a_file_is_checked_and_the_worst_is_shown(run):
     assert "hidden-slope-missing" in text
 
 
+@pytest.mark.slow
 def test_a_missing_module_is_the_whole_reason(run):
     source = EX4.replace("np.eye(c)[y - 1]", "absent_tables.dummies(y)")
     write({"ex4.py": "import numpy as np\nimport absent_tables\n" + SIGMOID + source})
@@ -237,6 +232,7 @@ def test_a_missing_module_is_the_whole_reason(run):
     assert "layout" not in text
 
 
+@pytest.mark.slow
 def test_replay_holds_each_class_to_its_own_objective(run):
     other = CS231N.replace("class Net", "class Other").replace("0.5 * reg", "reg")
     right = "import numpy as np\n" + other.replace("+ reg * W", "+ 2 * reg * W") + CS231N
@@ -246,6 +242,7 @@ def test_replay_holds_each_class_to_its_own_objective(run):
     assert [run("replay", "case.json", name)[0] for name in ("faulty.py", "right.py")] == [1, 0]
 
 
+@pytest.mark.slow
 def test_replay_makes_the_call_that_kept_state_needs(run):
     stale = CS231N.replace("return J, grads", "return vars(self).setdefault('first', J), grads")
     write({"stale.py": "import numpy as np\n" + stale, "right.py": "import numpy as np\n" + CS231N})
@@ -257,6 +254,7 @@ def test_replay_makes_the_call_that_kept_state_needs(run):
     assert run("replay", "case.json", "right.py")[0] == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_done(run, monkeypatch):
     def interrupted(function, jobs, timeout, done):
         done(1, workers.run_isolated(function, jobs[1]))
@@ -270,6 +268,7 @@ def test_ctrl_c_keeps_what_was_done(run, monkeypatch):
     assert os.listdir("out") == ["李-b-py.bias-penalized.json"]
 
 
+@pytest.mark.slow
 def test_the_table_shows_half_an_implementation_and_whose_it_is(run):
     student = "van der Berg_Anna_1234567_assignsubmission_file_"
     loss_alone = "import numpy as np\n" + SIGMOID + EX4.replace("return J, ", "return J #")

@@ -32,6 +32,7 @@ def run(target, *flags):
     return CliRunner().invoke(app, ["check-function", str(target), *map(str, flags)])
 
 
+@pytest.mark.slow
 def test_a_wrong_slope_as_json(file):
     done = run(f"{file}:softplus", "--against", "softplus", "--slope", f"{file}:slope", "--json")
     (result,) = json.loads(done.stdout)["results"]
@@ -40,12 +41,14 @@ def test_a_wrong_slope_as_json(file):
     assert result["findings"][1]["counterexample"]["got"] == "inf"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "status"), [((), 0), (("--strict",), 1)])
 def test_a_warning_fails_only_when_strict(file, flags, status):
     done = run(f"{file}:softplus", "--against", "softplus", *flags)
     assert (done.exit_code, done.stdout[:4]) == (status, "WARN")
 
 
+@pytest.mark.slow
 def test_plot(tmp_path):
     pytest.importorskip("matplotlib")
     done = run("scipy.special:expit", "--against", "sigmoid", "--plot", tmp_path / "error.png")

@@ -68,6 +68,7 @@ def test_a_counterexample_reads_as_on_paper_and_keeps_every_digit(monkeypatch):
     assert any("0.30000000000000004" in line for line in lines)
 
 
+@pytest.mark.slow
 def test_effort_deepens_the_search():
     def cases(effort):
         run = claims("weights-shrink", "--json", "--effort", effort)
@@ -80,6 +81,7 @@ def test_a_pattern_that_fits_nothing_is_bad_input():
     assert isinstance(claims("nothing-like-it").exception, InputError)
 
 
+@pytest.mark.slow
 def test_workers_give_the_results_of_one_process(monkeypatch):
     monkeypatch.setattr("backproof.cli.claims.CLAIMS_PER_WORKER", 2)
     outputs = []
@@ -90,6 +92,7 @@ def test_workers_give_the_results_of_one_process(monkeypatch):
     assert outputs[0] == outputs[1] != []
 
 
+@pytest.mark.slow
 def test_workers_write_counterexamples_as_one_process_does(monkeypatch):
     monkeypatch.setattr("backproof.cli.claims.CLAIMS_PER_WORKER", 1)
     monkeypatch.setenv("BACKPROOF_THREADS", "2")

@@ -35,6 +35,7 @@ def texts(*flags):
     return {equation["text"] for equation in equations(*flags)}
 
 
+@pytest.mark.slow
 def test_the_textbook_equations_come_out():
     numbers = [equation["number"] for equation in equations() if equation["number"]]
     assert numbers == ["1", "2", "3", "4", "5", "5'", "5''", "5'''", "5''''"]
@@ -48,6 +49,7 @@ def test_the_textbook_equations_come_out():
     }
 
 
+@pytest.mark.slow
 def test_each_flag_reaches_the_equations():
     assert "drho/dt = 3*t^2" in texts("--hidden", "t**3")
     assert "delta = P*h - y" in texts("--output", "softmax")
@@ -63,6 +65,7 @@ def test_the_equations_follow_the_definitions(monkeypatch):
     assert texts() >= {"dR/dw = 2*lam*w^3/m", "dJ/dA = 2*W^T*D"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", FLAGS, ids=" ".join)
 def test_text_fits_80_columns_and_latex_is_balanced(flags):
     text, latex = derive(*flags), derive("--latex", *flags)

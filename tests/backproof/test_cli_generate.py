@@ -22,6 +22,7 @@ def run(*arguments):
     return CliRunner().invoke(app, arguments)
 
 
+@pytest.mark.slow
 def test_check_fails_until_the_files_are_regenerated(folder):
     (folder / "old.py").write_text("x = 1\n")
     result = run("--check")

@@ -54,6 +54,7 @@ def test_the_proposition_is_left_out_with_its_reason(run):
     assert "R-1" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radii", ["1,1,1", "0,0", "1e-99,1e-99,1e99,1e99,1e99,1e99,1e99", "2"])
 def test_the_table_fits_a_terminal_and_the_plot_is_written(run, radii, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # the path is printed whole, however long the temporary folder's is

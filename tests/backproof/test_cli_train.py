@@ -31,6 +31,7 @@ def run(tmp_path):
     return command
 
 
+@pytest.mark.slow
 def test_the_model_takes_raw_inputs_and_names_its_classes(run, tmp_path):
     document = run("--layers", "4", "--hidden", "tanh", "--input-range", "0", "9", "--json")
     model, (X, y) = read_model(tmp_path / "model.npz"), sample()
@@ -41,6 +42,7 @@ def test_the_model_takes_raw_inputs_and_names_its_classes(run, tmp_path):
     assert (document["sizes"], document["train_error"], document["lam"]) == ([3, 4, 3], 0, 1)
 
 
+@pytest.mark.slow
 def test_a_certifiable_model_beats_a_plain_one(run, tmp_path):
     X, y = data = sample(5000)
     bounds = []
@@ -50,6 +52,7 @@ def test_a_certifiable_model_beats_a_plain_one(run, tmp_path):
     assert bounds[0] < min(0.45, bounds[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [["--certifiable"], ["--hidden", "tanh"]])
 def test_the_seed_decides_the_model(run, tmp_path, flags):
     def weights(seed):
@@ -59,6 +62,7 @@ def test_the_seed_decides_the_model(run, tmp_path, flags):
     assert weights("1") == weights("1") != weights("2")
 
 
+@pytest.mark.slow
 def test_a_bound_that_guessing_beats_is_pointed_out(run):
     assert "commonest class" in " ".join(run("--certifiable", data=sample(30)).split())
 
@@ -101,6 +105,7 @@ def test_an_unwritable_model_is_refused_before_the_data_are_read(run, tmp_path, 
         run(data=(np.full((2, 2), np.nan), np.arange(2)), out=tmp_path / out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "saved_as"),
     [

@@ -40,6 +40,7 @@ def test_a_gradient_of_zero_is_decided(noise):
     assert compared(n.altered(n.ridge, grad=lambda g: g + 1e-3), case, LINEAR).verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", [0, 1])
 def test_one_entry_in_ten_thousand_off_by_a_millionth_does_not_pass(layer):
     case = n.random_case([400, 25, 10], 5000)

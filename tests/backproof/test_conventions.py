@@ -140,14 +140,10 @@ RIGHT = {
         ],
         "update step",
     ),
-    "nielsen-quadratic": (
-        NIELSEN + "    def cost_derivative(self, a, y):\n        return a - y\n",
-        [("A[-1] - y", "self.cost_derivative(A[-1], y) * A[-1] * (1 - A[-1])")],
-        "update step",
-    ),
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_code_is_read_rightly(name):
     source, changes, words = RIGHT[name]
@@ -177,11 +173,6 @@ FAULTY = {
         "backward",
     ),
     "half-penalty-in-loss-alone": (CS231N, [("+ reg * W", "+ 2 * reg * W")], "cs231n"),
-    "slope-twice": (
-        NIELSEN,
-        [("A[-1] - y", "(A[-1] - y) * A[-1] * (1 - A[-1])")],
-        "--loss squared",
-    ),
     "rate-left-out": (NIELSEN, [("eta * lmbda", "lmbda")], "update step"),
     "beside-a-need-for-every-class": (
         EX4,
@@ -191,6 +182,7 @@ FAULTY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAULTY)
 def test_no_layout_or_objective_absorbs_a_fault(name):
     source, changes, words = FAULTY[name]
@@ -199,11 +191,13 @@ def test_no_layout_or_objective_absorbs_a_fault(name):
     assert words in " ".join(report.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [EX4, STAGES, CS231N, NIELSEN])
 def test_right_code_passes_the_whole_search(source):
     assert bp.check(module(source)).verdict in ("pass", "warn")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "change"),
     [
@@ -236,6 +230,7 @@ def test_a_gradient_of_the_wrong_size_is_an_error_and_not_left_out():
     assert "Wrong shape" in report.error
 
 
+@pytest.mark.slow
 def test_rivals_are_refused_with_the_flag_that_settles_it():
     code = module(EX4 + EX4.replace("nn_cost", "looped_cost").replace("H - Y", "Y - H"))
     with pytest.raises(bp.InputError, match="--as ex4,gradient=nn_cost"):
@@ -243,6 +238,7 @@ def test_rivals_are_refused_with_the_flag_that_settles_it():
     assert bp.check(code, convention="ex4,gradient=looped_cost").verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_stated_layout_or_objective_is_not_second_guessed():
     assert bp.check(module(EX4).nn_cost, convention="ex4,order=C,labels=from-1").verdict == "fail"
     assert (
@@ -300,11 +296,13 @@ def test_a_bad_convention_is_refused(text):
         checking.bind(networks.stable, text)
 
 
+@pytest.mark.slow
 def test_finding_nothing_quotes_what_the_likeliest_call_raised():
     with pytest.raises(bp.InputError, match=r"Cannot run nn_cost. NameError.*logistic"):
         checking.bind(module(EX4, ("sigmoid(A1", "logistic(A1")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "coding",
     [
@@ -320,6 +318,7 @@ def test_code_that_needs_every_class_is_given_every_class(coding):
     assert not checking.bind(module(EX4)).subject.space.every_class
 
 
+@pytest.mark.slow
 def test_code_for_one_output_is_held_to_more_only_if_it_or_the_user_says_so():
     mean = ("np.log(1 - AL)) / Y.shape[1]", "np.log(1 - AL)) / Y.size")
     report = bp.check(module(STAGES, mean))
@@ -342,6 +341,7 @@ def test_a_loss_for_one_output_is_no_second_fault_beside_a_wrong_gradient():
     assert codes(report) == ["hidden-slope-missing"]
 
 
+@pytest.mark.slow
 def test_a_preset_is_one_entry(monkeypatch):
     def f(X, Y, layers, lam):
         J, grads = networks.stable([np.c_[b, W.T] for W, b in layers], X, Y, lam)
@@ -366,17 +366,27 @@ FEEDFORWARD = """
 """
 
 
+@pytest.mark.slow
 def test_a_cost_of_the_outputs_is_never_given_the_inputs():
     report = bp.check(module(BACKPROP + COST + FEEDFORWARD))
     assert report.verdict in ("pass", "warn"), str(report)
     assert "the loss from Network.cost" in report.notes[0]
     faulty = bp.check(module(BACKPROP + COST + FEEDFORWARD, ("-np.sum", "-np.mean")))
     assert [finding.code for finding in faulty.findings] == ["mean-over-outputs"]
-    alone = bp.check(module(BACKPROP + COST))
-    assert alone.verdict == "pass", str(alone)
-    assert "No loss" in " ".join(alone.notes)
+    assert bp.check(module(BACKPROP + COST)).verdict == "error"  # nothing gives it the outputs
+    alone = bp.check(module(BACKPROP + COST), convention="loss=none")
+    assert (alone.verdict, alone.absent) == ("pass", ("loss",))
 
 
+def test_a_slope_applied_twice_fails_only_beside_a_loss_that_contradicts_it():
+    twice = ("A[-1] - y", "(A[-1] - y) * A[-1] * (1 - A[-1])")
+    (finding,) = bp.check(module(NIELSEN, twice)).findings
+    assert finding.code == "other-objective"
+    assert "output-slope-twice" in finding.message
+    assert bp.check(module(BACKPROP + COST + FEEDFORWARD, twice)).verdict == "fail"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.corpus_files import ROOT, causes, checked, entries, misnamed, named
 
+pytestmark = pytest.mark.slow
+
 ENTRIES = entries()
 report_on = cache(checked)
 

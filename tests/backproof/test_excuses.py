@@ -140,6 +140,7 @@ def test_the_same_holds_with_everything_at_its_largest():
     assert bp.compare(2 * J, [2 * g for g in grads], *case, SOFTMAX).verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("K", [10, 100, 1000])
 def test_many_classes_excuse_nothing(K):
     thetas, X, Y, _ = case = point([32, K], 64, 0.0, 0.7, "float32")
@@ -157,6 +158,7 @@ def test_one_overflowing_sample_excuses_no_garbage():
     assert bp.compare(np.nan, [np.full((2, 2), np.nan, "f4")], *case, SOFTMAX).verdict == "warn"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "sizes", "m", "scale", "factor"),
     [
@@ -216,6 +218,7 @@ def test_clipped_deltas_are_no_lost_digits(seed):
     assert bp.check(clipped_deltas, seed=seed).verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "(h - y)**2/2", "(h - y)**2"])
 def test_a_loss_meets_negative_labels_however_it_is_spelt(loss):
     objective = bp.Objective("tanh", "identity", loss)

@@ -19,6 +19,7 @@ FIELDS = ("hidden", "output", "loss", "penalty")
 X, Y, LAYER = np.eye(2), [0, 1], np.ones((1, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -57,6 +57,7 @@ def python(*arguments, folder, **variables):
     )
 
 
+@pytest.mark.slow
 def test_under_a_hypothesis_profile():
     usual = usual_reports()
     settings.register_profile("observed", observability=True, max_examples=1)
@@ -69,6 +70,7 @@ def test_under_a_hypothesis_profile():
         settings.load_profile("tests")
 
 
+@pytest.mark.slow
 @settings(max_examples=1)
 @given(st.booleans())
 def test_inside_given(_):
@@ -76,6 +78,7 @@ def test_inside_given(_):
     assert bp.check(DOUBLED).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_under_strict_settings_for_warnings():
     def noisy(thetas, X, Y, lam):
         warnings.warn("This is old.", DeprecationWarning, stacklevel=1)
@@ -113,6 +116,7 @@ def test_the_generator_of_pytorch_is_kept():
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pyinstrument", "cProfile"])
 def test_under_a_profiler(name):
     profiler = cProfile.Profile() if name == "cProfile" else pytest.importorskip(name).Profiler()
@@ -122,6 +126,7 @@ def test_under_a_profiler(name):
         assert state() == before
 
 
+@pytest.mark.slow
 def test_under_a_tracer():
     previous = sys.gettrace()
     sys.settrace(lambda frame, event, argument: None)
@@ -134,6 +139,7 @@ def test_under_a_tracer():
         sys.settrace(previous)
 
 
+@pytest.mark.slow
 def test_threads_may_check_one_function_that_keeps_its_inputs():
     kept = []
 
@@ -188,6 +194,7 @@ def test_each_thread_has_the_precision_of_arb_that_it_asked_for():
     assert ctx.prec == before
 
 
+@pytest.mark.slow
 def test_a_check_loads_no_hypothesis_and_writes_no_file(tmp_path):
     (tmp_path / "script.py").write_text(
         "import sys, backproof as bp\n"
@@ -200,12 +207,14 @@ def test_a_check_loads_no_hypothesis_and_writes_no_file(tmp_path):
     assert os.listdir(tmp_path) == ["script.py"]
 
 
+@pytest.mark.slow
 def test_the_claims_command_writes_no_file_in_the_working_folder(tmp_path):
     done = python("-m", "backproof", "claims", "lemma/g/limit-as-bound", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_kernels_that_numba_may_not_compile_are_refused_and_not_accused(tmp_path):
     script = (
         "import backproof as bp\n"

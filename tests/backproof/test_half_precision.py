@@ -22,6 +22,7 @@ def hinted(report):
     return any("give that type as its dtype" in note for note in report.notes)
 
 
+@pytest.mark.slow
 def test_float32_gradients_from_bfloat16_ask_for_the_dtype():
     report = bp.check(master)
     assert (report.verdict, hinted(report)) == ("fail", True)
@@ -73,12 +74,14 @@ def fused_gelu(cubic=3 * 0.044715):
     return f
 
 
+@pytest.mark.slow
 def test_a_wrong_formula_within_the_rounding_of_bfloat16_does_not_pass():
     assert bp.check_function(fused_gelu(), "gelu_tanh", dtype="bfloat16").verdict == "pass"
     report = bp.check_function(fused_gelu(cubic=0.044715), "gelu_tanh", dtype="bfloat16")
     assert (report.verdict, report.findings[0].code) == ("warn", "off-in-float32")
 
 
+@pytest.mark.slow
 def test_a_function_that_rounds_to_bfloat16_inside_asks_for_the_dtype():
     def f(t):
         return rounded(np.tanh(t))

@@ -7,6 +7,8 @@ from backproof import checking
 from tests.support import networks
 from tests.support.course_networks import CS231N, EX4, HEAD, RESULT, STAGES, module
 
+pytestmark = pytest.mark.slow
+
 STAGES_COST = STAGES[STAGES.index("    return -np.sum") : STAGES.index("\ndef backward")]
 
 

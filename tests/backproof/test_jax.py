@@ -4,6 +4,8 @@ import backproof as bp
 from backproof.adapters.frameworks import bind_framework
 from tests.support.framework_networks import DTYPES, network, spot_check
 
+pytestmark = pytest.mark.slow
+
 jax = pytest.importorskip("jax")
 RELU = bp.Objective(hidden="relu")
 RIGHT = network(jax.nn.log_sigmoid, jax.nn.sigmoid)

@@ -37,6 +37,7 @@ def test_every_kind_of_variable_comes_back(tmp_path, packed):
             arrays.load(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["-v4", "-v6", "-v7"])
 def test_what_octave_saves_comes_back(tmp_path, version):
     if not shutil.which("octave-cli"):

@@ -38,6 +38,7 @@ def written(folder, name, text):
     return folder / f"{name}.m"
 
 
+@pytest.mark.slow
 @needs_octave
 @pytest.mark.parametrize(("zeroed", "right"), [("R2(:, 1) = 0;", True), ("", False)])
 def test_a_cost_function_is_checked_with_its_helpers(tmp_path, zeroed, right):

@@ -40,12 +40,14 @@ def program(body="", hello=HELLO):
     return shlex.join([sys.executable, "-S", "-u", "-c", code])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "dtype"), [((), "float64"), (("-DSINGLE",), "float32")])
 def test_the_c_example_passes(tmp_path, flags, dtype):
     report = check(compiled(tmp_path, *flags))
     assert (report.verdict, report.dtype) == ("pass", dtype), report
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_c_example_is_caught(tmp_path):
     report = check(compiled(tmp_path, change=("k > 0 ? thetas[w] : 0", "thetas[w]")))
     assert report.verdict == "fail"
@@ -83,6 +85,7 @@ def test_the_loss_and_the_gradient_each_need_their_digits(tmp_path, change, word
         check(compiled(tmp_path, change=change))
 
 
+@pytest.mark.slow
 def test_a_constant_loss_is_wrong_and_not_short(tmp_path):
     assert (
         check(compiled(tmp_path, change=("id, loss);", "id, 0.5 + 0 * loss);"))).verdict == "fail"

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 X = np.random.default_rng(0).normal(size=(12, 4))
 
 
+@pytest.mark.slow
 def test_the_multilabel_classifier_in_float64_is_equation_5():
     report = bp.check(MLPClassifier(activation="logistic"))
     assert report.objective == bp.Objective()
@@ -30,13 +31,14 @@ def test_the_regressors_gradient_is_three_times_that_of_its_loss():
     assert mismatch.right / mismatch.got == pytest.approx(3)
 
 
+@pytest.mark.slow
 def test_the_classifier_clips_its_loss_in_float32():
     report = bp.check(MLPClassifier(activation="logistic"), dtype="float32")
     assert report.verdict == "warn", report
     (finding,) = report.findings
     (mismatch,) = finding.counterexample.mismatches
-    assert (finding.kind, finding.code) == ("approximate", "clipped-output")
-    assert all(word in finding.message for word in ("clipped", "added", "fit both"))
+    # A clip at 2 u is within what rounding may do to the output, so no numbers can prove it.
+    assert finding.code == "error-at-saturation"
     assert mismatch.got < mismatch.right
 
     binding = bind_framework(MLPClassifier(hidden_layer_sizes=()), FLOAT32)
@@ -59,7 +61,7 @@ def test_the_classifier_clips_its_loss_in_float32():
         (
             MLPRegressor(loss="poisson"),
             np.arange(12),
-            bp.Objective("relu", "exp(t)", "h - y - y*log(h)"),
+            bp.Objective("relu", "exp(t)", "h - y - y*log(h) + (y*log(y) if y > 0 else 0)"),
         ),
     ],
 )

@@ -10,6 +10,7 @@ def test_right_code_passes_each_check(check):
     check()
 
 
+@pytest.mark.slow
 def test_only_the_check_at_fault_fails():
     mark = bp.parametrize_with_checks([n.altered(n.stable, grad=lambda g: 2 * g)])
     failed = []
@@ -21,6 +22,7 @@ def test_only_the_check_at_fault_fails():
     assert failed == ["changed-gradient"]
 
 
+@pytest.mark.slow
 def test_a_warning_raises_only_when_strict():
     assert bp.assert_correct(n.textbook).verdict == "warn"
     with pytest.raises(AssertionError, match="unstable"):
@@ -37,6 +39,7 @@ def test_no_implementations_is_an_error():
         bp.parametrize_with_checks([])
 
 
+@pytest.mark.slow
 def test_an_objective_is_never_taken_for_strict():
     with pytest.raises(bp.InputError, match="objective="):
         bp.assert_correct(n.stable, bp.Objective(hidden="relu"))

@@ -19,6 +19,7 @@ def test_an_input_error_is_one_printable_line():
     assert str(bp.InputError(f"No {NAME}.")) == f"No {SPELT}."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -11,6 +11,7 @@ nn, F = torch.nn, torch.nn.functional
 RELU = bp.Objective(hidden="relu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_right_network_never_fails(dtype):
     report = bp.check(network(F.logsigmoid, torch.relu), RELU, dtype=dtype)
@@ -19,6 +20,7 @@ def test_a_right_network_never_fails(dtype):
     assert "fail" not in spot_check(network(F.logsigmoid, torch.sigmoid), dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_bias_penalty_is_caught(dtype):
     report = bp.check(network(F.logsigmoid, torch.relu, first_penalised=0), RELU, dtype=dtype)
@@ -139,6 +141,7 @@ def decayed(model, X, Y, lam, ending="weight"):
     return (cost + lam / 2 * squares) / len(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "objective"),
     [

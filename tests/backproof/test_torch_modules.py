@@ -34,6 +34,7 @@ HOOKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (-1, "fail"), (1.001, "fail")])
 @pytest.mark.parametrize("place", HOOKS)
 def test_hooks_are_kept(place, factor, verdict):
@@ -100,6 +101,7 @@ def decayed(module, X, Y, lam):
     return F.cross_entropy(module(X), Y) + lam / (2 * len(X)) * squares
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target",
     [
@@ -112,6 +114,7 @@ def test_no_bias_is_added(target):
     assert bp.check(target).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_network_without_biases_has_a_counterexample_without_them():
     report = bp.check((mlp(Doubling(), bias=False), ENTROPY))
     assert report.verdict == "fail"
@@ -159,6 +162,7 @@ def with_fixed_decay(module, X, Y):
     return F.cross_entropy(module(X), Y) + 1e-4 * (module[0].weight ** 2).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "words"),
     [
@@ -203,6 +207,7 @@ def test_a_torchscript_module_is_refused():
             bp.check((module, ENTROPY))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "fields"),
     [
@@ -221,6 +226,7 @@ def mean_missing(out, Y):
     return -(Y * out.log_softmax(1)).sum() / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "fields"),
     [

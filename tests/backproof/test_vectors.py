@@ -49,6 +49,7 @@ def agrees(case, loss, grads):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
 def test_right_code_meets_the_vectors_and_faulty_code_does_not(tmp_path, dtype):
     header, cases = written(tmp_path / "v.jsonl", "--hidden", "relu", "--dtype", dtype)

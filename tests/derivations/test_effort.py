@@ -28,6 +28,7 @@ def test_only_sympys_own_errors_become_messages():
         expressions.activation("t/log1p(5e-324)")
 
 
+@pytest.mark.slow
 def test_a_short_expression_that_keeps_sympy_busy_is_refused():
     text = "sqrt(tanh(" * 12 + "t" + "))" * 12
     with pytest.raises(InputError, match="too much work"):

@@ -62,6 +62,7 @@ REFUSED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "reason"), REFUSED, ids=[text[:24] for text, _ in REFUSED])
 def test_a_bad_expression_gets_one_short_error(text, reason):
     with pytest.raises(InputError, match=reason) as caught:

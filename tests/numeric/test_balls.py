@@ -25,6 +25,7 @@ SMOOTH = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("definition", SMOOTH, ids=str)
 @given(centre=st.integers(-32, 32), width=st.sampled_from([0, 2**-10, 1]), at=st.integers(-4, 4))
 def test_a_ball_holds_the_value_and_slope_at_each_of_its_points(definition, centre, width, at):

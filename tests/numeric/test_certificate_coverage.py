@@ -96,6 +96,7 @@ def without_complexity(result):
     return min(replace(terms, complexity=0).total for terms in result.curve)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("input_range", [(-1, 1), None])
 @pytest.mark.parametrize("hidden", [None, "tanh", "relu", "sigmoid"])
 @pytest.mark.parametrize("classes", [2, 3])
@@ -110,6 +111,7 @@ def test_memorised_coin_flips_are_never_certified_below_chance(classes, hidden, 
             assert without_complexity(result) < error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("input_range", [(-1, 1), None])
 @pytest.mark.parametrize("hidden", [None, "tanh", "relu"])
 def test_coin_flips_with_small_norms_get_a_bound_between_chance_and_one(hidden, input_range):

@@ -56,6 +56,7 @@ def points(dtype):
     return np.concatenate(spread).astype(dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("name", EXACT)
 def test_error_in_ulps(name, dtype):

@@ -29,6 +29,7 @@ def output(process):
     return process.communicate()[0].split()
 
 
+@pytest.mark.slow
 def test_two_first_runs_at_once_then_damage(tmp_path):
     assert [output(run)[0] for run in [start(tmp_path), start(tmp_path)]] == ["42", "42"]
     output(start(tmp_path))  # either of the two may have discarded the other's unsealed files
@@ -43,6 +44,7 @@ def test_two_first_runs_at_once_then_damage(tmp_path):
     assert output(start(tmp_path)) == ["42", "loaded"]
 
 
+@pytest.mark.slow
 def test_damage_is_noticed_in_a_folder_that_numba_chose(tmp_path):
     def run():
         return output(start(tmp_path / "ours", NUMBA_CACHE_DIR=str(tmp_path / "numba")))
@@ -53,6 +55,7 @@ def test_damage_is_noticed_in_a_folder_that_numba_chose(tmp_path):
     assert run() == ["42", "compiled"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
 def test_a_relative_cache_home_is_ignored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -61,11 +64,13 @@ def test_a_relative_cache_home_is_ignored(tmp_path, monkeypatch):
     assert list(tmp_path.glob("home/.cache/backproof/kernels/*/*.py"))
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written(tmp_path):
     (tmp_path / "file").touch()
     assert output(start(tmp_path / "file" / "cache")) == ["42", "compiled"]
 
 
+@pytest.mark.slow
 def test_built_in_objectives_load_no_sympy():
     script = """
 import sys

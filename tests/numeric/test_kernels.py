@@ -42,6 +42,7 @@ def test_known_values(lam):
     np.testing.assert_allclose(flat, np.array(KNOWN[lam][1].split(), float), rtol=0, atol=5e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-12), (np.float32, 1e-5)])
 @pytest.mark.parametrize(
     ("widths", "m"),
@@ -64,6 +65,7 @@ def test_any_shape(widths, m, dtype, rtol):
     assert_follows(result, thetas, X, Y, 0.7, rtol=rtol)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("hidden", ["sigmoid", "relu"])
 def test_inputs_read_in_place_are_still_checked(hidden, bad):
@@ -86,6 +88,7 @@ def test_softmax():
     )
 
 
+@pytest.mark.slow
 def test_a_users_expressions():
     problem = random_problem((3, 4, 2), 9)
     objective = Objective(hidden="t/sqrt(1 + t**2) + sin(t)", loss="log(cosh(h - y))")
@@ -98,6 +101,7 @@ def test_a_users_expressions():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(
     ("objective", "labels", "J", "deltas"),
@@ -120,6 +124,7 @@ def test_tails_keep_their_relative_accuracy():
     np.testing.assert_allclose([J, *-grad[0]], np.exp(-400), rtol=1e-15)
 
 
+@pytest.mark.slow
 def test_apply_activation():
     t = np.array([[-400, 0.5], [20, 800]]).T
     values, slopes = apply_activation("tanh", t)
@@ -174,6 +179,7 @@ def test_working_memory_does_not_grow_with_the_samples(monkeypatch):
     assert peaks[1] < 1.1 * peaks[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize(("index", "name"), [(0, "thetas"), (1, "thetas"), (2, "X"), (3, "Y")])
 @pytest.mark.parametrize("objective", [None, Objective(hidden="relu", loss="squared")])
@@ -228,6 +234,7 @@ def test_bad_activation(activation, message):
         apply_activation(activation, [0.0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_every_function_that_a_formula_may_call(dtype):
     t = np.linspace(0.25, 2, 40, dtype=dtype)

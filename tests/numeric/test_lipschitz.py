@@ -36,6 +36,7 @@ def plain(text):
     return lambda x: function(mpmath.mpf(Fraction(x).numerator) / Fraction(x).denominator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_every_built_in_is_decided_narrowly(name):
     analysis = analyse(name)
@@ -69,6 +70,7 @@ def test_parts_are_exact(text, odd, even):
     assert (analyse(text).odd, analyse(text).even) == (Interval(odd, odd), Interval(even, even))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -92,6 +94,7 @@ def test_a_refutation_has_two_points_that_show_it(text):
         assert abs(rho(second) - rho(first)) > mpmath.mpmathify(second - first) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -114,6 +117,7 @@ def test_a_hidden_fault_never_holds(text):
     assert analyse(text).lipschitz.high > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -126,6 +130,7 @@ def test_expressions_that_satisfy_r1(text):
     assert analyse(text).r1 == "holds"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "statuses"),
     [
@@ -150,6 +155,7 @@ def test_values():
         analyse("relu").value(math.nan)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [20, 3000])
 @pytest.mark.parametrize("text", ["relu", "sigmoid", "selu", "sin", "-silu(-t)", "t*exp(-t**2)"])
 def test_peak_is_above_a_fine_grid_and_close_to_it(text, count):

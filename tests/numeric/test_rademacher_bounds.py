@@ -42,6 +42,7 @@ def test_exact_relu_values_lie_between_the_bounds(H, r0, r1):
         assert set(high) == {"6.1(3)", "A1", "A2", "A3", "A4", "A5", "best"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "activation", ["sigmoid", "softplus", "sin", "3*t - 2", "abs(t)", "2", "0"]
 )

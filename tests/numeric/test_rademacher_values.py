@@ -17,6 +17,7 @@ CLASSES = st.integers(1, 5).flatmap(
 )
 
 
+@pytest.mark.slow
 @given(CLASSES)
 def test_exact_and_enclosed_values_match_the_definition(functions):
     truth = plain_complexity(functions)

@@ -44,6 +44,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.py")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "ground_types"), [("1", "python"), ("2", "flint")])
 def test_the_same_bytes_in_any_process(seed, ground_types, tmp_path):
     script = (
@@ -65,6 +66,7 @@ def assert_regenerated_kernels_follow(folder, objective=None, **definition):
         )
 
 
+@pytest.mark.slow
 def test_a_changed_loss(tmp_path, monkeypatch):
     monkeypatch.setitem(losses.LOSSES, "squared", (h - y) ** 4 + h * y)
     assert_regenerated_kernels_follow(
@@ -72,11 +74,13 @@ def test_a_changed_loss(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_penalty_of_fourth_powers(tmp_path, monkeypatch):
     monkeypatch.setattr(network, "PENALTY", w**4)
     assert_regenerated_kernels_follow(tmp_path, power=4)
 
 
+@pytest.mark.slow
 def test_a_layer_with_its_sum_doubled(tmp_path, monkeypatch):
     monkeypatch.setattr(network, "LAYER", 2 * network.LAYER)
     assert_regenerated_kernels_follow(tmp_path, gain=2)

@@ -1,4 +1,3 @@
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -8,6 +7,8 @@ from numeric.generated.catalogue import ACTIVATIONS
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, precision_of, reference
 from tests.support.networks import in_float32, network, random_case
+
+ml_dtypes = pytest.importorskip("ml_dtypes")
 
 
 def one_unit(weight, precision=FLOAT64, lam=0.0, x=1.0, **fields):

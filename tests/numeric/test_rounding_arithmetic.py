@@ -9,13 +9,14 @@ import operator
 from fractions import Fraction as F
 from itertools import product
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 from derivations.errors import InputError
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Tracked, precision_of
 from numeric.rounding.tracked import Context, select, sum_of_products
+
+ml_dtypes = pytest.importorskip("ml_dtypes")
 
 HALF, U, UNDERFLOW = precision_of("float16"), 2.0**-11, 2.0**-24
 OPERANDS = [(3.0, 0.25), (-1.75, 0.5), (0.375, 0.0), (-5.0, 0.0)]

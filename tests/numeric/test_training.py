@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from derivations.errors import InputError
 from numeric.certificate import certify, grid
@@ -42,7 +41,8 @@ def test_with_no_hidden_layer_the_fit_is_logistic_regression():
     Z = rng.normal(size=(200, 3))
     X, y = Z * [1, 100, 0.1] + [0, 500, 3], 1 * (Z.sum(axis=1) + rng.normal(size=200) > 0)
     fit = fit_penalised(Task(X, y, [], "tanh"), lam=2.0)
-    peer = LogisticRegression(C=1 / 2.0, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    linear_model = pytest.importorskip("sklearn.linear_model")
+    peer = linear_model.LogisticRegression(C=1 / 2.0, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert fit.ending == "converged"
     np.testing.assert_allclose(fit.thetas[0][0], [*peer.intercept_, *peer.coef_[0]], rtol=1e-4)
 
@@ -93,6 +93,7 @@ def test_rows_stay_in_the_ball_and_reach_the_best_vertex():
     np.testing.assert_allclose(rows.matrix[[0, 1, 2], [5, 6, 7]], [-1, 1, -1], atol=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "gap"), [(2, 0.002), (3, 0.02)])
 def test_the_sharpest_loss_is_close_to_the_ramp_and_has_its_own_gradient(count, gap):
     rng, X, points = np.random.default_rng(1), corners(400), np.arange(400)
@@ -116,6 +117,7 @@ def test_the_sharpest_loss_is_close_to_the_ramp_and_has_its_own_gradient(count, 
         assert (ends[0][0] - ends[1][0]) / 2e-5 == pytest.approx((grad**2).sum(), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_xor_is_certified_though_no_linear_classifier_learns_it():
     X = corners(20_000)
     y = 1 * (X[:, 0] * X[:, 1] > 0)
@@ -127,6 +129,7 @@ def test_xor_is_certified_though_no_linear_classifier_learns_it():
     assert 1 - 1e-3 < result.norms[0] / grid.radius(grid.index(result.norms[0])) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hidden", "widths", "labels", "declared"),
     [
@@ -143,6 +146,7 @@ def test_the_estimate_follows_the_certificate(hidden, widths, labels, declared):
     assert fit.value == pytest.approx(result.bound, rel=0.1)
 
 
+@pytest.mark.slow
 def test_coin_flips_are_never_certified_below_a_half():
     X, y = corners(300, 200), np.random.default_rng(1).integers(2, size=300)
     task = Task(X, y, [8], "hardtanh", bounded=True)

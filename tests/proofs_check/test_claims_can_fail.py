@@ -93,6 +93,7 @@ def test_an_objective_that_depends_on_order(monkeypatch):
         assert status(claim_id, cases=[{"net": Expanded((1, 2, 1), 2)}]) == "refuted"
 
 
+@pytest.mark.slow
 def test_ridge_with_a_reward_for_large_weights(monkeypatch):
     right = ridge.normal_equations
     monkeypatch.setattr(ridge, "normal_equations", lambda X, Y, lam: right(X, Y, -lam))

@@ -11,6 +11,8 @@ from proofs_check.strategies.networks import Space
 from tests.support import networks as n
 from tests.support.faulty_networks import evaluator
 
+pytestmark = pytest.mark.slow
+
 PLAIN = bp.Objective()
 SOFTMAX = bp.Objective("relu", "softmax", penalty="lam/2")
 SQUARED = bp.Objective("tanh", "sigmoid", "squared")

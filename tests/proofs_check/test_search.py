@@ -34,6 +34,7 @@ def test_the_callers_profile_changes_nothing_and_stays_loaded(options):
     assert alone[0] == 90
 
 
+@pytest.mark.slow
 @settings(max_examples=2)
 @given(st.booleans())
 def test_a_search_inside_given(_):

@@ -104,6 +104,7 @@ def scaled(function, factor):
     return lambda *args, **options: function(*args, **options) * factor
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "module", "function", "factor"),
     [
@@ -124,6 +125,7 @@ def test_a_wrong_factor_in_the_product_is_found(monkeypatch, name, module, funct
     assert run(CLAIMS[name]).status == "refuted"
 
 
+@pytest.mark.slow
 def test_norms_summed_by_column_are_found(monkeypatch):
     def by_column(network):
         return [abs(layer).sum(axis=0).max() for layer in network.layers]
@@ -137,6 +139,7 @@ def test_a_wrong_closed_form_is_found(monkeypatch):
     assert run(CLAIMS["proposition/3/closed-form"]).status == "refuted"
 
 
+@pytest.mark.slow
 def test_every_case_is_spent_when_the_climb_stalls():
     claim = replace(CLAIMS["upper/a2"], examples=60)
     assert [run(claim, seed=seed).cases for seed in range(2)] == [60, 60]

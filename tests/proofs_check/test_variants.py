@@ -14,6 +14,7 @@ def causes(report):
     return {f.code: f.message for f in report.findings if f.kind == "approximate"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("guard", "code", "epsilon"),
     [
@@ -26,11 +27,13 @@ def test_an_epsilon_is_fitted(guard, code, epsilon):
     assert epsilon in causes(bp.check(n.guarded(guard)))[code]
 
 
+@pytest.mark.slow
 def test_an_epsilon_does_not_excuse_a_fault_beside_it():
     f = n.altered(n.guarded(lambda h: h + 1e-8), grad=lambda g: g * (1 + 1e-4))
     assert bp.check(f).verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "unit", "code"),
     [
@@ -43,6 +46,7 @@ def test_a_stand_in_activation_is_named(name, unit, code):
     assert code in causes(bp.check(n.network(objective, unit), objective))
 
 
+@pytest.mark.slow
 def test_float32_accuracy_is_named_and_lowers_the_stated_sensitivity():
     report = bp.check(n.altered(n.in_float32(n.stable), grad=np.float64))
     assert list(causes(report)) == ["float32-accuracy"]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def run(module, *arguments):
     command = [sys.executable, "-m", module, *map(str, arguments)]

@@ -31,7 +31,7 @@ def family(test: str) -> str:
 
 def run_pytest(file: str, plugin: object, keywords: str = "") -> int:
     options = ["-xq", "--tb=line", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
-    options += ["-k", keywords]
+    options += ["-k", keywords, "-m", ""]  # the slow tier too
     return pytest.main([file, *options, f"--basetemp={Path.cwd()}.tmp"], plugins=[plugin])
 
 

@@ -58,6 +58,7 @@ def run_on_toy(tmp_path, expected):
     return result
 
 
+@pytest.mark.slow
 @needs_fork
 def test_a_known_mutant_is_killed_and_a_survivor_reported(tmp_path):
     result = run_on_toy(tmp_path, 1)

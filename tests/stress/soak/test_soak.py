@@ -8,6 +8,8 @@ from numeric.generated.catalogue import ACTIVATIONS, LOSSES, REDUCTIONS
 from tests.stress.soak import trials
 from tests.stress.soak.__main__ import main
 
+pytestmark = pytest.mark.slow
+
 # The first NumPy trial in each type, from an index that the full run does not reach.
 QUICK = {
     trial.dtype: index
