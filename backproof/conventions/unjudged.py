@@ -26,6 +26,7 @@ from backproof.conventions.signatures import (
     has_another_job,
     hinted,
     names_used,
+    parameters,
     propagates_back,
     takes_logarithms,
 )
@@ -209,18 +210,22 @@ class _Inquiry:
 
     def _uncalled(self) -> Iterator[Unjudged]:
         """A part that takes arguments of its own, lies in a training loop or has a loop's name."""
-        shared = self.reached | self.working
-        for name, function in self.match.host.everything.items():
+        host, calls = self.match.host, self.reading.calls
+        used = [host.origin, *(call.function for call in calls)]
+        shared = {host.name, *(call.name for call in calls)}.union(*map(names_used, used))
+        for name, function in host.everything.items():
             if name in shared:
                 continue
-            if self.lacks("gradient") and propagates_back(function, shared):
+            if self.lacks("gradient") and propagates_back(function, self.reached | self.working):
                 yield Unjudged(name, "gradient", "backproof knows no way to call it.")
-            only_by_name = has_another_job(name, function) and not has_another_job("", function)
-            if self.lacks("loss") and only_by_name and takes_logarithms(function, shared):
-                problem = (
-                    f"Its name suggests another job. To have it called, give --as loss={name}."
-                )
+            works_outside = has_another_job("", function)
+            if not self.lacks("loss") or works_outside or not takes_logarithms(function, shared):
+                continue
+            if has_another_job(name, function):
+                problem = f"Its name suggests another job. To call it, give --as loss={name}."
                 yield Unjudged(name, "loss", problem)
+            elif any(hinted(parameter.name) == "Y" for parameter in parameters(function)):
+                yield Unjudged(name, "loss", "No call of it gives one number.")
 
 
 def _certainty(found: Unjudged) -> tuple[Any, ...]:

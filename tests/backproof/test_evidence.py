@@ -8,7 +8,7 @@ import pytest
 
 import backproof as bp
 from backproof.conventions.errors import NothingFoundError
-from tests.support.course_networks import module
+from tests.support.course_networks import EX4, module
 
 CASES = Path(__file__).parents[1] / "evidence"
 needs_octave = pytest.mark.skipif(not shutil.which("octave"), reason="needs GNU Octave")
@@ -79,6 +79,11 @@ def test_a_loss_under_the_name_of_another_job_is_not_absent():
     assert not bp.check(target, convention="loss=check_net").absent
 
 
+def test_a_loss_that_is_shaped_like_the_gradient_is_not_absent():
+    shaped = ("keepdims=True).ravel().tolist())", ")) + params")
+    assert said(code("loss_raises_dropped", shaped))[0] == "error"
+
+
 def test_an_array_in_the_place_of_the_loss_is_an_error():
     changes = ('"b1": dh', '"b1": dh.sum(0)'), ("return loss, grads", "return W1, grads")
     assert said(code("bias_gradient_not_summed", *changes))[0] == "error"
@@ -88,17 +93,13 @@ def test_an_array_in_the_place_of_the_loss_is_an_error():
 @pytest.mark.parametrize(
     ("change", "verdict"),
     [
-        (lambda g: g * 1.0000004, "undecided"),
-        (lambda g: g.astype(np.float32).astype(float), "warn"),
-        (lambda g: g * float(np.float32(0.1)) * 10, "warn"),
+        ("1.000001 * D2.T @ A1", "undecided"),
+        ("D2.T.astype(np.float32) @ A1", "warn"),
+        ("float(np.float32(0.1)) * 10 * D2.T @ A1", "warn"),
     ],
 )
 def test_a_small_smooth_fault_is_not_taken_for_float32(change, verdict):
-    def f(*arguments):
-        J, grads = bp.loss_and_grad(*arguments)
-        return J, list(map(change, grads))
-
-    assert bp.check(f).verdict == verdict
+    assert bp.check(module(EX4, ("D2.T @ A1", change))).verdict == verdict
 
 
 def test_the_advice_to_leave_a_broken_part_out_works_and_the_first_line_says_so():
