@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from backproof.conventions.closeness import Evaluate
+from backproof.conventions.closeness import Evaluate, probe
 from backproof.conventions.discovery import Found
+from backproof.conventions.endings import watch
 from backproof.conventions.limits import (
     find_space,
     fits_one_output_only,
@@ -19,7 +20,7 @@ from backproof.conventions.signatures import global_lambdas, hinted, parameters
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.conformance.records import Finding
-from proofs_check.conformance.subject import Answer
+from proofs_check.conformance.subject import Answer, CandidateError
 from proofs_check.strategies.networks import Space
 
 _ONE_OUTPUT = Finding(
@@ -68,7 +69,11 @@ def _space(found: Found, lam: float | None, *, softmax: bool) -> tuple[Space, li
     loss, gradient = (s if s in working else None for s in (reading.loss, reading.gradient))
     sound = Reading(loss, gradient)
     afresh = partial(sound.evaluate, fresh=True)
+    any_depth = space.depths
     space, notes = find_space(afresh, match.sizes, limits, space, shallow=False)
+    if space.depths == (1,) and not (limits.depth or space.sizes) and _breaks_deeper(found):
+        space = replace(space, depths=any_depth)
+        notes[-1] = "It runs only with no hidden layer. If that is meant, give --as depth=1."
     if classes and needs_every_class(afresh, match.sizes):
         space = replace(space, every_class=True)
         notes.append(
@@ -76,6 +81,19 @@ def _space(found: Found, lam: float | None, *, softmax: bool) -> tuple[Space, li
             "labels, and fails or misreads them otherwise."
         )
     return space, notes
+
+
+def _breaks_deeper(found: Found) -> bool:
+    """Whether code that takes a second layer raises on it. A linear model would ignore it."""
+    match, case = found.match, probe((found.match.sizes[-1],) * 3)
+    if match.layout.packing == "flat":
+        return False
+    for call in found.reading.calls:
+        try:
+            call.setup(2)
+        except CandidateError:
+            return False
+    return any(watch(call, case).cause for call in found.reading.calls)
 
 
 def _is_binary(found: Found, space: Space, evaluate: Evaluate, goals: list[Objective]) -> bool:

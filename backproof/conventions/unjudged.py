@@ -89,12 +89,19 @@ class _Inquiry:
 
     @cached_property
     def working(self) -> set[str]:
-        return {call.name for call in self.match.calls} | {self.match.host.name}
+        return {call.name for call in self.calls} | {self.match.host.name}
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """Those that work. A broken gradient may still offer some stray number as a loss."""
+        fitting = (trial.source.call for trial in self.match.trials if trial.fit.convincing)
+        whole = self.reading.loss and self.reading.gradient
+        return self.match.calls if whole else [*self.reading.calls, *fitting]
 
     @cached_property
     def reached(self) -> set[str]:
         """The functions that working ones use, which therefore work when called as meant."""
-        functions = [self.match.host.origin, *(call.function for call in self.match.calls)]
+        functions = [self.match.host.origin, *(call.function for call in self.calls)]
         return {name for function in functions for name in names_used(function)}
 
     def first(self) -> Unjudged | None:

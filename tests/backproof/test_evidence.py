@@ -84,6 +84,17 @@ def test_a_loss_that_is_shaped_like_the_gradient_is_not_absent():
     assert said(code("loss_raises_dropped", shaped))[0] == "error"
 
 
+def test_code_that_raises_on_any_hidden_layer_is_no_linear_model():
+    broken = code("unlabelled_squared_loss", ("self.weights[i].T @ db[0]", "undefined if i else 0"))
+    assert said(broken)[0] == "error"
+    assert said(broken, convention="depth=1")[0] == "warn"
+
+
+def test_a_stray_number_among_the_gradients_hides_nothing():
+    changes = TRANSPOSED, (", axis=1, keepdims=True", ", keepdims=True"), ("AL - Y", "(AL - Y)[:1]")
+    assert said(code("backward_raises", *changes))[0] == "error"
+
+
 def test_an_array_in_the_place_of_the_loss_is_an_error():
     changes = ('"b1": dh', '"b1": dh.sum(0)'), ("return loss, grads", "return W1, grads")
     assert said(code("bias_gradient_not_summed", *changes))[0] == "error"
