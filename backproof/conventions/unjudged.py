@@ -221,17 +221,20 @@ class _Inquiry:
         used = [host.origin, *(call.function for call in calls)]
         shared = {host.name, *(call.name for call in calls)}.union(*map(names_used, used))
         for name, function in host.everything.items():
-            if name in shared:
+            takes_labels = any(hinted(parameter.name) == "Y" for parameter in parameters(function))
+            # A gradient may call the loss for its forward pass, which does not judge that loss.
+            if name in shared and not (takes_labels and has_another_job(name, function)):
                 continue
             if self.lacks("gradient") and propagates_back(function, self.reached | self.working):
                 yield Unjudged(name, "gradient", "backproof knows no way to call it.")
             works_outside = has_another_job("", function)
-            if not self.lacks("loss") or works_outside or not takes_logarithms(function, shared):
+            logarithms = takes_logarithms(function, () if name in shared else shared)
+            if not self.lacks("loss") or works_outside or not logarithms:
                 continue
             if has_another_job(name, function):
                 problem = f"Its name suggests another job. To call it, give --as loss={name}."
                 yield Unjudged(name, "loss", problem)
-            elif any(hinted(parameter.name) == "Y" for parameter in parameters(function)):
+            elif takes_labels:
                 yield Unjudged(name, "loss", "No call of it gives one number.")
 
 

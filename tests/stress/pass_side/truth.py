@@ -13,11 +13,13 @@ from tests.stress.pass_side.mutants import original
 
 UNCHANGED, CHANGED = "unchanged", "changed"
 OBJECTIVE, APPROXIMATION = "other objective", "approximation"
-CLASSES = (CHANGED, UNCHANGED, OBJECTIVE, APPROXIMATION)
+ROUNDING = "below float32"  # in a file that works in float32, which rounds by as much
+CLASSES = (CHANGED, UNCHANGED, OBJECTIVE, APPROXIMATION, ROUNDING)
 
 _PROBES = reference.probes()
 # Far above rounding on the probes, whose numbers are near 1, and far below the smallest edit.
 _TOLERANCE = 1e-11
+_FLOAT32 = 8 * 2.0**-24  # what one of its elementary functions may be off by
 _LARGEST_EPSILON = 0.002  # as in docs/verdicts.md
 _LIBRARIES = ("numpy", "scipy", "math", "collections")
 
@@ -74,7 +76,7 @@ def exact(source):
     return tree
 
 
-def _difference(driver, code, probe, coding, expected):
+def _difference(driver, code, probe, coding, expected, tolerance=_TOLERANCE):
     """How the code's answer differs from the expected one, or None."""
     try:
         parts = driver.run(code, probe, CODINGS[coding](probe.Y))
@@ -84,7 +86,7 @@ def _difference(driver, code, probe, coding, expected):
         return f"raises: {type(error).__name__}"
     for name, value in parts.items():
         gap = np.max(np.abs(value - expected[name])) / max(1, np.max(np.abs(expected[name])))
-        if not gap <= _TOLERANCE:
+        if not gap <= tolerance:
             return f"numbers: the {name} by {gap:.1g}"
     return None
 
@@ -142,6 +144,9 @@ def classify(mutant):
         ]
         if not differences:
             return UNCHANGED, f"on {len(answers)} probes"
+        coarse = (_difference(DRIVERS[file], code, *answer, _FLOAT32) for answer in answers)
+        if "np.float32" in original(file) and not any(coarse):
+            return ROUNDING, differences[0]
         if reading := allowed_reading(file, tree, mutant.renamed):
             return OBJECTIVE, reading
         runs = len(differences) < len(answers) or differences[0].startswith("numbers")
