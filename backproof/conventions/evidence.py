@@ -7,7 +7,10 @@ import numpy as np
 
 from backproof.conventions.closeness import Evaluate, Sizes, attempt, numbers, probe
 from backproof.conventions.scripts import Source
+from backproof.conventions.signatures import hinted
 from numeric.case import Case
+
+_SAME_PENALTY = 0.01  # far above rounding, and far below what other data does to a bias's effect
 
 
 def _differ(first: Evaluate, case: Case, second: Evaluate, other: Case) -> bool:
@@ -26,10 +29,25 @@ def ignored(evaluate: Evaluate, sizes: Sizes) -> str | None:
     return next(same, None)
 
 
+def _is_a_penalty(evaluate: Evaluate, sizes: Sizes) -> bool:
+    """Whether lambda adds the same to the answers, whatever the inputs are."""
+    case = probe(sizes)
+    cases = (replace(case, X=X, lam=lam) for X in (case.X, -case.X) for lam in (0.0, 2.0))
+    answers = [numbers(answer) for each in cases if (answer := attempt(evaluate, each))]
+    if len(answers) < 4:
+        return True
+    first, second = answers[1] - answers[0], answers[3] - answers[2]
+    return not abs(first - second).max() > _SAME_PENALTY * abs(first).max()
+
+
 def doubt(evaluate: Evaluate, sources: Sequence[Source], sizes: Sizes) -> str | None:
     """Why a mismatch may be the reading's fault and not the code's. `evaluate` keeps no state."""
     if what := ignored(evaluate, sizes):
         return f"its answers do not depend on {what}"
+    given = (pair for source in sources for pair in source.call.assignment)
+    guessed = any(role == "lam" != hinted(parameter.name) for parameter, role in given)
+    if guessed and not _is_a_penalty(evaluate, sizes):
+        return "the argument that it takes for lambda acts on the data, as a bias does"
     case = probe(sizes)
     for source in sources:
         setup = source.call.setup(len(sizes) - 1)

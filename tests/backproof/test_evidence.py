@@ -136,6 +136,14 @@ def test_right_code_that_is_hard_to_read_is_not_accused(name):
 
 
 @pytest.mark.slow
+def test_a_bias_is_not_accused_as_a_faulty_lambda():
+    def cost(w, b, X, y):
+        h = 1 / (1 + np.exp(-(X @ w + b)))
+        return -np.mean(y * np.log(h) + (1 - y) * np.log(1 - h))
+
+    assert said(cost)[0] == "error"
+
+
 def test_a_right_loss_passes_without_its_gradient():
     report = bp.check(code("right_loss_alone"))
     assert report.verdict in ("pass", "warn")

@@ -21,6 +21,7 @@ def test_no_mutant_gets_a_wrong_verdict(start, tmp_path, capsys):
     assert classes >= {truth.CHANGED, truth.UNCHANGED}
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 @pytest.mark.parametrize("file", mutants.DRIVERS)
 def test_each_original_gives_the_textbook_answers(file):
     tree = truth.exact(mutants.original(file))
