@@ -106,7 +106,7 @@ def sensitivity_under(
 def resolution(judgements: Iterable[Judgement]) -> float | None:
     """For wrong answers: the sensitivity that right ones would have had on the same cases."""
     ratios: dict[int | None, float] = {}
-    for part in (part for judgement in judgements for part in judgement.parts):
+    for part in (part for j in judgements if j.reference.ordinary for part in j.parts):
         ratios[part.layer] = min(ratios.get(part.layer, np.inf), _least(part.bound, part.right))
     return _sensitivity(ratios)
 
