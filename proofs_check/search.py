@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import hypothesis
@@ -27,8 +28,9 @@ def find_smallest(
     """
     if hypothesis.currently_in_test_context():  # Hypothesis allows one @given to a thread
         with ThreadPoolExecutor(1) as pool:
-            search = pool.submit(find_smallest, strategy, predicate, examples=examples, seed=seed)
-            return search.result()
+            search = partial(find_smallest, strategy, predicate, examples=examples, seed=seed)
+            found_there: T | None = pool.submit(search).result()
+            return found_there
     found: list[T] = []
 
     @hypothesis.seed(seed)

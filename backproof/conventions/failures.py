@@ -20,7 +20,7 @@ def endings(failed: Failed) -> list[Ending]:
         ending = watch(call, probe(sizes))
         if ending.cause or not ending.error:  # else it was refused before the code ran
             grouped.setdefault((call.host.name, call.callee), []).append(ending)
-    return [ending for group in grouped.values() if (ending := furthest(group))]
+    return list(filter(None, map(furthest, grouped.values())))
 
 
 def _is_broken(ending: Ending) -> bool:

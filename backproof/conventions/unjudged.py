@@ -371,7 +371,7 @@ class _Returned:
 
     @property
     def _input_shape(self) -> Sizes:
-        return np.shape(self.result.scope["x"])
+        return tuple(np.shape(self.result.scope["x"]))
 
     def _counts_hits(self, source: Source) -> bool:
         """For a number that no small change of the weights moves: whether it is an accuracy."""

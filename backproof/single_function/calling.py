@@ -185,8 +185,9 @@ def _candidate(
         )
     if automatic:
         pull = caller.pull_back if candidate.vectorised else caller.pull_back_each
-        candidate = replace(candidate, pull_back=pull, pull_reduced=whole and whole.pull_reduced)
-    return replace(candidate, reduce=whole and partial(whole.once, reduced=True))
+        reduced = whole.pull_reduced if whole else None
+        candidate = replace(candidate, pull_back=pull, pull_reduced=reduced)
+    return replace(candidate, reduce=partial(whole.once, reduced=True) if whole else None)
 
 
 def _refuse_broadcast_label(caller: Caller, probe: Batch) -> None:

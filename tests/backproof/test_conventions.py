@@ -60,7 +60,11 @@ RIGHT = {
     "two-functions": (TWO + NUMERICAL + DECOYS, [], "loss from nn_cost, the gradient from g."),
     "loss-only": (EX4 + DECOYS, [(RESULT, "return J")], "the loss from nn_cost."),
     "stages": (STAGES, [], "forward pass forward"),
-    "stages-without-a-cost": (STAGES, [("def cost", "def plot")], "forward, the gradient from"),
+    "stages-without-a-cost": (
+        STAGES,
+        [("def cost(", "def plot(path, ")],
+        "forward, the gradient from",
+    ),
     "stages-tanh": (
         STAGES,
         [

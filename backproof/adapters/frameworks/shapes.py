@@ -22,8 +22,9 @@ def narrowed(binding: Binding, objective: Objective) -> Binding:
     """Fix the widths to the first that show a gross fault, or else any fault, or else the first."""
     subject = binding.subject
     depths, K = subject.space.depths, subject.space.outputs
-    shapes = [s for s in _SHAPES if len(s) - 1 in depths] or [(2, *[3] * depths[0])]
-    shapes = [*dict.fromkeys((*sizes[:-1], K or sizes[-1]) for sizes in shapes)]
+    usual: list[tuple[int, ...]] = [s for s in _SHAPES if len(s) - 1 in depths]
+    usual = usual or [(2, *[3] * depths[0])]
+    shapes = list(dict.fromkeys((*sizes[:-1], K or sizes[-1]) for sizes in usual))
     chosen, worst = shapes[0], 0
     for sizes in shapes:
         if (gravity := _gravity(subject, objective, sizes)) > worst:

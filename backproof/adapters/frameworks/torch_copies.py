@@ -145,7 +145,8 @@ def copy_of(given: Any) -> Network:
 def _instance(part: Any) -> Any:
     if not isinstance(part, type):
         return part
-    return part.apply if issubclass(part, torch.autograd.Function) else call(part)
+    kind: Any = part
+    return kind.apply if issubclass(part, torch.autograd.Function) else call(part)
 
 
 def _copy_hooks(old: Any, new: Any, module: Any) -> None:

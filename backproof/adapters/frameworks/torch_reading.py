@@ -108,8 +108,8 @@ class _Reader:
             if self.last == "identity" and self.fields.get("loss") not in (None, "cross-entropy"):
                 outputs = ["identity"]
             for output in [stated] if stated else outputs[:1]:
-                loss = "cross-entropy" if output in _SQUASHED else "squared"
-                yield {"output": output, "loss": self.fields.get("loss", loss)}
+                usual = "cross-entropy" if output in _SQUASHED else "squared"
+                yield {"output": output, "loss": self.fields.get("loss", usual)}
             return
         losses = [self.fields.get("loss"), "cross-entropy", *_DISTANCES]
         reductions = [self.fields.get("reduction"), *sorted(REDUCTIONS, key=lambda r: r != "mean")]

@@ -20,7 +20,7 @@ from backproof.adapters.frameworks.torch_copies import Network, describe
 from backproof.adapters.frameworks.torch_objectives import UNITS, unit_function
 from derivations.errors import InputError
 from numeric.case import Array
-from numeric.rounding import FLOAT32, FLOAT64, Precision
+from numeric.rounding import FLOAT32, FLOAT64, Precision, precision_of
 from proofs_check.conformance.subject import CandidateError
 
 ONLY_DENSE = "Only linear layers with one activation between them can be checked."
@@ -99,7 +99,8 @@ def arrange(network: Network, precision: Precision) -> Precision:
             order.clear()
             dtype, case = network.convert(studied), probe(sizes, m=15)
             try:
-                network.run(*(torch.tensor(a, dtype=dtype) for a in (case.X, case.Y)), 0.5)
+                X, Y = (torch.tensor(a, dtype=dtype) for a in (case.X, case.Y))
+                network.run(X, Y, 0.5)
                 break
             except CandidateError as error:
                 failures.append((len(order), error))
@@ -112,7 +113,7 @@ def arrange(network: Network, precision: Precision) -> Precision:
     if sorted(order) != sorted(network.layers) or any(a[0] != b[1] for a, b in pairwise(shapes)):
         raise InputError("The module's linear layers must each run once, one after another.")
     network.layers = {name: network.layers[name] for name in order}
-    return studied
+    return precision_of(studied)
 
 
 def watch(network: Network, studied: Precision, checked: Precision) -> Steps:

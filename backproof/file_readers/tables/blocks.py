@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import webencodings
@@ -28,7 +28,7 @@ _ROUNDS_RIGHTLY = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EXACT = {} if _ROUNDS_RIGHTLY else {"float_precision": "round_trip"}
 
 
-def lines_of(file: IO[bytes]) -> Iterator[Line]:
+def lines_of(file: io.BufferedIOBase) -> Iterator[Line]:
     chunks, _ = webencodings.iter_decode(iter(partial(file.read, _CHUNK), b""), "utf-8")
     newlines, rest, number = io.IncrementalNewlineDecoder(None, translate=True), "", 1
     for chunk in chain(chunks, ["\n"]):
