@@ -65,16 +65,20 @@ def _read(text: str, *variables: sp.Symbol) -> sp.Expr:
         "e": sp.E,
         "E": sp.E,
     }
-    functions = {name: partial(_checked, rule) for name, rule in _functions().items()}
     with limited_effort(f"The expression {quoted(text)}", MAX_READING_CALLS):
         try:
-            expr = interpret(text, names, functions)
+            expr = interpret(text, names, checked_functions())
         except TypeError:  # SymPy's answer to a comparison with 1/0
             raise unreadable(text, _NOT_REAL) from None
         try:
             return _sound(expr)
         except InputError as error:
             raise unreadable(text, error) from None
+
+
+def checked_functions() -> dict[str, Callable[..., sp.Expr]]:
+    """The functions that an expression may call. Each refuses what is not real, or too large."""
+    return {name: partial(_checked, rule) for name, rule in _functions().items()}
 
 
 def _checked(rule: Callable[..., sp.Expr], *arguments: object) -> sp.Expr:

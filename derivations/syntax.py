@@ -25,7 +25,7 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
@@ -56,7 +56,7 @@ def interpret(text: str, names: Meanings, functions: Meanings) -> Any:
     (value, condition) pairs.
     """
     try:
-        return _Reader(names, functions).value(_parse(text), 0)
+        return Reader(names, functions).value(_parse(text), 0)
     except InputError as error:
         raise unreadable(text, error) from None
 
@@ -78,7 +78,11 @@ def _listed(names: Collection[str]) -> list[str]:
     return [name for name in names if name.islower() and name.isidentifier()]
 
 
-class _Reader:
+class Reader:
+    """Folds an expression's tree. The reader of formulas adds tensors to it."""
+
+    comparisons = COMPARISONS
+
     def __init__(self, names: Meanings, functions: Meanings) -> None:
         self.names = names
         self.functions = functions
@@ -151,10 +155,11 @@ class _Reader:
         match node:
             case ast.Constant(True):
                 return True
-            case ast.Compare(first, ops, rest) if all(type(op) in _COMPARISONS for op in ops):
+            case ast.Compare(first, ops, rest) if all(type(op) in self.comparisons for op in ops):
                 sides = [self.value(side, depth) for side in (first, *rest)]
                 links = zip(ops, sides, sides[1:], strict=False)
-                return reduce(operator.and_, [_COMPARISONS[type(op)](a, b) for op, a, b in links])
+                tests = [self.comparisons[type(op)](a, b) for op, a, b in links]
+                return reduce(operator.and_, tests)
             case ast.BoolOp(op, parts):
                 return reduce(_CONNECTIVES[type(op)], [self.condition(p, depth) for p in parts])
             case ast.BinOp(left, op, right) if type(op) in _CONNECTIVES:

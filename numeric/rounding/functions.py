@@ -152,7 +152,7 @@ def power(x: Tracked, p: Tracked) -> Tracked:
     return result.widened(result.size * rounds * x.context.u)
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "formula": lambda function: function,
     "select": select,
     "sigmoid": sigmoid,
@@ -192,6 +192,6 @@ def load(source: str, context: Context) -> SimpleNamespace:
             np.array(constant), np.array(0 if dyadic else abs(constant) * context.u), context
         )
 
-    namespace: dict[str, Any] = {**_FUNCTIONS, "real": real}
+    namespace: dict[str, Any] = {**FUNCTIONS, "real": real}
     exec(_compiled(source), namespace)
     return SimpleNamespace(**namespace)

@@ -1,0 +1,1 @@
+"""Runs a graph: under NumPy, under NumPy with a rounding bound on each value, and in Arb."""
