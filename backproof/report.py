@@ -1,17 +1,17 @@
 """The report of a check, as a record, as text and as JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from decimal import ROUND_CEILING, Context
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from backproof.adapters.binding import Binding
 from backproof.text import one_line, printable, wrapped
 from numeric.case import Array, Case
-from proofs_check.conformance.records import Counterexample, Outcome
+from proofs_check.conformance.records import Counterexample, Mismatch, Outcome
 from proofs_check.conformance.subject import CandidateError
 
 _MAX_SHOWN = 150  # numbers in a counterexample that is printed whole
@@ -30,7 +30,8 @@ class _Terms:
             self.call = binding.call if isinstance(binding.call, str) else binding.call(example)
             for m in example.mismatches:
                 if binding.entry_name and m.layer is not None and m.entry is not None:
-                    self.names[m.name] = binding.entry_name(example, m.layer, m.entry)
+                    row, column = m.entry
+                    self.names[m.name] = binding.entry_name(example, m.layer, (row, column))
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,10 +68,23 @@ class Report(Outcome):
         return f"<Report {self.verdict}: {[finding.code for finding in self.findings]}>"
 
     def __str__(self) -> str:
-        absent = "".join(f"(no {name} to check)" for name in self.absent)
-        headline = "  ".join(filter(None, (self.verdict.upper(), one_line(self.target), absent)))
+        words = self.verdict.upper(), one_line(self.target), *self._caveats()
+        headline = "  ".join(filter(None, words))
         lines = (headline, *self._standard_lines(), *_summary(self), *self._finding_lines())
         return printable("\n".join(lines))
+
+    def require(self, strict: bool = False) -> Self:
+        """Raise AssertionError, with the report, unless it passes or, if not `strict`, warns."""
+        __tracebackhide__ = True
+        if self.verdict != "pass" and (strict or self.verdict != "warn"):
+            raise AssertionError(str(self))
+        return self
+
+    def _caveats(self) -> Iterator[str]:
+        return (f"(no {name} to check)" for name in self.absent)
+
+    def _error_lines(self) -> Iterator[str]:
+        return _example(self.error_input, self)
 
     def _standard_lines(self) -> Iterator[str]:
         """What the code was held to."""
@@ -140,7 +154,7 @@ def _summary(report: Report) -> Iterator[str]:
         yield from ("", wrapped(report.undecided, "  "))
     if report.error:
         yield from ("", wrapped(f"The code could not be run. {report.error}", "  "))
-        yield from _example(report.error_input, report)
+        yield from report._error_lines()
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -195,7 +209,11 @@ def _literal(array: Array, indent: int) -> str:
 
 
 def _table(example: Counterexample, report: Report) -> Iterator[str]:
-    mismatches, names = example.mismatches, report._terms.get(example.sizes, _Terms()).names
+    return table(example.mismatches, report._terms.get(example.sizes, _Terms()).names)
+
+
+def table(mismatches: Sequence[Mismatch], names: Mapping[str, str]) -> Iterator[str]:
+    """`names` are the code's own for some of the entries."""
     if mismatches:
         yield f"      {'':18}{'got':>20}{'right':>20}{'rounding':>12}"
     for mismatch in mismatches:

@@ -29,13 +29,6 @@ CHECKS: dict[str, Callable[[Finding], bool]] = {
 }
 
 
-def _require(report: Report, strict: bool) -> Report:
-    __tracebackhide__ = True
-    if report.verdict != "pass" and (strict or report.verdict != "warn"):
-        raise AssertionError(str(report))
-    return report
-
-
 def assert_correct(
     f: Any,
     strict: bool = False,
@@ -52,7 +45,7 @@ def assert_correct(
     __tracebackhide__ = True
     if isinstance(strict, Objective):  # which is where `check` takes it
         raise InputError("Name the objective, as in assert_correct(f, objective=...).")
-    return _require(check(f, objective, convention, dtype, seed), strict)
+    return check(f, objective, convention, dtype, seed).require(strict)
 
 
 def parametrize_with_checks(
@@ -74,7 +67,7 @@ def parametrize_with_checks(
     def run(examined: Callable[[], Report], name: str) -> None:
         __tracebackhide__ = True
         report = examined()
-        _require(replace(report, findings=tuple(filter(CHECKS[name], report.findings))), strict)
+        replace(report, findings=tuple(filter(CHECKS[name], report.findings))).require(strict)
 
     if callable(implementations) or not (implementations := list(implementations)):
         raise InputError("parametrize_with_checks takes a list of one or more implementations.")

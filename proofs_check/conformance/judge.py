@@ -1,4 +1,4 @@
-"""Judges one answer at one point against the rounding bound. There is no search here."""
+"""Judges a dense network's answer at one point. There is no search here."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from numeric.case import Array, Case
+from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Allowance, Precision, Reference, reference
+from proofs_check.conformance.parts import Part, Side, weigh
 from proofs_check.conformance.records import Mismatch
 from proofs_check.conformance.subject import Answer
 
-Side = Literal["loss", "gradient"]
 SIDES: tuple[Side, ...] = ("loss", "gradient")
 
 
@@ -35,46 +35,6 @@ class Standard:
             patch=self.patch,
             expanded=self.expanded,
         )
-
-
-@dataclass(frozen=True)
-class Part:
-    """The loss (layer None) or one layer's gradient, beside its right value."""
-
-    layer: int | None
-    got: Array
-    right: Array
-    bound: Array
-    scale: Array  # the summed magnitudes behind each right value
-    open_ended: bool = False  # the bound holds from below only
-
-    @property
-    def side(self) -> Side:
-        return "loss" if self.layer is None else "gradient"
-
-    @property
-    def finite_miss(self) -> bool:
-        """Whether a finite number is outside its bound."""
-        return bool((np.isfinite(self.got) * self.excess).any())
-
-    @property
-    def excess(self) -> Array:
-        """The error beyond the bound as a share of the scale: 0 if within it, 1 for NaN or inf."""
-        with np.errstate(all="ignore"):
-            error = abs(self.got - self.right)
-            if (error <= self.bound).all() and np.isfinite(self.got).all():
-                return np.zeros(np.shape(error))
-            off = error > self.bound
-            # The share may overflow or underflow, so it only ranks what `off` has decided.
-            share = np.fmin((error - self.bound) / (self.scale + error), 1 - FLOAT64.u)
-        share = np.where(off, np.maximum(share, FLOAT64.underflow), 0.0)
-        return np.where(np.isfinite(self.right), np.where(np.isfinite(self.got), share, 1.0), 0.0)
-
-    def mismatch(self, badness: Array) -> Mismatch:
-        index = np.unravel_index(np.argmax(badness), badness.shape)
-        entry = None if self.layer is None else (int(index[0]), int(index[1]))
-        numbers = (float(array[index]) for array in (self.got, self.right, self.bound))
-        return Mismatch(self.layer, entry, *numbers)
 
 
 @dataclass(frozen=True)
@@ -130,7 +90,8 @@ def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -
             bound = tracked.error + own + (answer.slack[index - 1] if index and answer.slack else 0)
         if not index and right.open_ended and value > tracked.value:
             bound = np.array(np.inf)
-        yield Part(index - 1 if index else None, np.asarray(value), tracked.value, bound, scale)
+        name, layer = (f"grads[{index - 1}]", index - 1) if index else ("J", None)
+        yield Part(name, np.asarray(value), tracked.value, bound, scale, layer=layer)
 
 
 def _compare(
@@ -175,23 +136,12 @@ def tolerated(case: Case, answer: Answer, standard: Standard) -> tuple[Part, ...
 
 def judge(case: Case, answer: Answer, standard: Standard) -> Judgement:
     right, compared = _compare(case, answer, standard)
-    excesses = [part.excess for part in compared]
-    kind: Literal["wrong", "unstable"] | None = "wrong"
-    if not any(excess.any() for excess in excesses):
-        return Judgement(case, answer, right, compared, None, (), 0.0, standard)
-    excuses: tuple[Part, ...] = ()
-    if _is_extreme(right, compared, standard.precision):
-        kind = "unstable"
-        if any(part.finite_miss for part in compared):
-            excuses = _excuses(case, answer, standard, right)
-            loose = zip(excuses, excesses, strict=True)
-            unexplained = [np.isfinite(p.got) * np.minimum(p.excess, e) for p, e in loose]
-            if any(excess.any() for excess in unexplained):
-                kind, excesses = "wrong", unexplained
-    off = zip(compared, excesses, strict=True)
-    mismatches = tuple(part.mismatch(excess) for part, excess in off if excess.any())
-    worst = max(float(excess.max()) for excess in excesses)
-    return Judgement(case, answer, right, compared, kind, mismatches, worst, standard, excuses)
+    ruling = weigh(
+        compared,
+        lambda: _is_extreme(right, compared, standard.precision),
+        lambda: _excuses(case, answer, standard, right),
+    )
+    return Judgement(case, answer, right, compared, standard=standard, **vars(ruling))
 
 
 def shown_mismatches(judgement: Judgement) -> tuple[Mismatch, ...]:

@@ -11,12 +11,13 @@ import numpy as np
 
 from numeric.case import Case
 from numeric.rounding import FLOAT32, FLOAT64
-from proofs_check.conformance.judge import SIDES, Judgement, Side, Standard, is_wrong, judge, size
+from proofs_check.conformance.judge import SIDES, Judgement, Standard, is_wrong, judge, size
+from proofs_check.conformance.parts import Side
 
-_NUDGE = 1 + 2.0**-30  # far below the last bit of float32, and far above that of float64
+NUDGE = 1 + 2.0**-30  # far below the last bit of float32, and far above that of float64
 _WITNESSES = 5
 # A constant that was rounded to float32 is smooth too. Each use of one adds at most u.
-_CONSTANTS = 4 * FLOAT32.u
+CONSTANTS = 4 * FLOAT32.u
 
 SMOOTH = (
     "The answers are outside the bound of float64 and within that of float32. But their errors "
@@ -40,15 +41,15 @@ def is_smooth_fault(
 
 def _beyond_constants(judgement: Judgement, side: Side) -> bool:
     own = (part for part in judgement.parts if part.side == side)
-    return any((abs(p.got - p.right) > p.bound + _CONSTANTS * p.scale).any() for p in own)
+    return any((abs(p.got - p.right) > p.bound + CONSTANTS * p.scale).any() for p in own)
 
 
 def _keeps_its_error(
     before: Judgement, side: Side, answer: Callable[[Case], Judgement | None]
 ) -> bool:
     case = before.case
-    thetas = tuple(theta * _NUDGE for theta in case.thetas)
-    nudged = answer(replace(case, thetas=thetas, X=case.X * _NUDGE))
+    thetas = tuple(theta * NUDGE for theta in case.thetas)
+    nudged = answer(replace(case, thetas=thetas, X=case.X * NUDGE))
     if nudged is None:
         return False
     after = judge(nudged.case, nudged.answer, before.standard)

@@ -8,7 +8,8 @@ from numeric.case import Case
 from numeric.rounding.precision import BFLOAT16
 from numeric.spelling import by_name
 from proofs_check.conformance import findings, variants
-from proofs_check.conformance.judge import Judgement, Part, Standard, judge, lost_tails
+from proofs_check.conformance.judge import Judgement, Standard, judge, lost_tails
+from proofs_check.conformance.parts import Part
 from proofs_check.conformance.power import UNDEFINED, Power, resolution, sensitivity_under
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import Answer

@@ -7,10 +7,11 @@ import numpy as np
 
 from numeric.case import Array, Case
 from numeric.objective import Objective
-from proofs_check.conformance.judge import SIDES, Judgement, Part, Side, Standard, tolerated
+from proofs_check.conformance.judge import SIDES, Judgement, Standard, tolerated
+from proofs_check.conformance.parts import Part, Side
 
 # An answer is told from its double only if it is pinned to within this share of itself.
-_TOO_WIDE = 0.5
+TOO_WIDE = 0.5
 # Terms that cancel to half of float64's digits sum to 0. A bound under 1% of them confirms it.
 _CANCELLED, _NARROW = 2.0**-26, 0.01
 
@@ -37,12 +38,12 @@ class Power:
         for judgement in self.judgements:
             shares = _penalty_shares(judgement.case, judgement.standard.objective)
             for part in _bounds_met(judgement):
-                room = _room(part)
+                room = room_of(part)
                 for best, value in (
                     (self.whole, part.got),
                     (self.data, part.got - shares[part.layer]),
                 ):
-                    best[part.layer] = min(best.get(part.layer, np.inf), _least(room, value))
+                    best[part.layer] = min(best.get(part.layer, np.inf), least_share(room, value))
 
     @property
     def sensitivity(self) -> float | None:
@@ -56,7 +57,7 @@ class Power:
     @property
     def blind(self) -> set[int | None]:
         """The parts that could be doubled and pass."""
-        return {layer for layer, ratio in self.whole.items() if ratio >= _TOO_WIDE}
+        return {layer for layer, ratio in self.whole.items() if ratio >= TOO_WIDE}
 
     def doubt(self, *, zero_counts: bool = False) -> str | None:
         """Why nothing can be said, if so. `zero_counts` accepts an answer that is rightly 0."""
@@ -69,7 +70,7 @@ class Power:
             side
             for side in SIDES
             for ratios, data_only in ((self.whole, False), (self.data, True))
-            if _best(ratios, side) >= _TOO_WIDE
+            if _best(ratios, side) >= TOO_WIDE
             and not (zero_counts and _is_rightly_zero(first, side, data_only))
         ]
         excused = {p.side for j in self.judgements for p in j.parts if p.finite_miss}
@@ -98,8 +99,8 @@ def sensitivity_under(
     ratios: dict[int | None, float] = {}
     for j in judgements:
         for same in zip(*(tolerated(j.case, j.answer, s) for s in standards), strict=True):
-            room, layer = np.maximum.reduce([_room(part) for part in same]), same[0].layer
-            ratios[layer] = min(ratios.get(layer, np.inf), _least(room, same[0].got))
+            room, layer = np.maximum.reduce([room_of(part) for part in same]), same[0].layer
+            ratios[layer] = min(ratios.get(layer, np.inf), least_share(room, same[0].got))
     return _sensitivity(ratios)
 
 
@@ -107,7 +108,9 @@ def resolution(judgements: Iterable[Judgement]) -> float | None:
     """For wrong answers: the sensitivity that right ones would have had on the same cases."""
     ratios: dict[int | None, float] = {}
     for part in (part for j in judgements if j.reference.ordinary for part in j.parts):
-        ratios[part.layer] = min(ratios.get(part.layer, np.inf), _least(part.bound, part.right))
+        ratios[part.layer] = min(
+            ratios.get(part.layer, np.inf), least_share(part.bound, part.right)
+        )
     return _sensitivity(ratios)
 
 
@@ -117,13 +120,13 @@ def _bounds_met(judgement: Judgement) -> Iterator[Part]:
         yield judgement.excuses[index] if judgement.excuses and part.side in excused else part
 
 
-def _room(part: Part) -> Array:
+def room_of(part: Part) -> Array:
     """How far each entry could move and still be within its bound."""
     with np.errstate(all="ignore"):
         return np.asarray(abs(part.got - part.right) + (np.inf if part.open_ended else part.bound))
 
 
-def _least(room: Array, value: Array) -> float:
+def least_share(room: Array, value: Array) -> float:
     with np.errstate(all="ignore"):
         return float(np.fmin.reduce(room / abs(value), axis=None, initial=np.inf))
 
@@ -135,9 +138,13 @@ def _best(ratios: dict[int | None, float], side: Side) -> float:
 
 
 def _sensitivity(ratios: dict[int | None, float]) -> float | None:
-    ratio = max(_best(ratios, side) for side in SIDES)
+    return promised(max(_best(ratios, side) for side in SIDES))
+
+
+def promised(ratio: float) -> float | None:
+    """The fault that must show, where the least room is this share of its entry."""
     # Other right code may lie at the far end of the bound, and the fault scales its error too.
-    return 2 * ratio / (1 - ratio) if 0 < ratio < _TOO_WIDE else None
+    return 2 * ratio / (1 - ratio) if 0 < ratio < TOO_WIDE else None
 
 
 def _penalty_shares(case: Case, objective: Objective) -> dict[int | None, Array]:

@@ -12,17 +12,18 @@ Verdict = Literal["pass", "warn", "fail", "error", "undecided"]
 
 @dataclass(frozen=True)
 class Mismatch:
-    """One number that is off. `layer` indexes `thetas`; it and `entry` are None for the loss."""
+    """One number that is off. A scalar, such as a loss, has no `entry`."""
 
-    layer: int | None
-    entry: tuple[int, int] | None
+    tensor: str
+    layer: int | None  # in a dense network, the index into `thetas`
+    entry: tuple[int, ...] | None
     got: float
     right: float
     bound: float  # the most that rounding could explain
 
     @property
     def name(self) -> str:
-        return "J" if self.entry is None else f"grads[{self.layer}]{list(self.entry)}"
+        return self.tensor if self.entry is None else f"{self.tensor}{list(self.entry)}"
 
 
 @dataclass(frozen=True, eq=False)

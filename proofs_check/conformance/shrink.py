@@ -1,7 +1,9 @@
 """Reduces a failing case, on its arrays, to one that can be worked by hand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,44 +11,59 @@ from numeric.case import Array, Case
 from numeric.objective import Objective
 from proofs_check.strategies.networks import Space, is_one_hot
 
+T = TypeVar("T")
+
 _MAX_CALLS = 400
 _MAX_ENTRIES = 80  # beyond this many numbers, they are not simplified one by one
 
 
-def shrink(case: Case, fails: Callable[[Case], bool], space: Space, objective: Objective) -> Case:
-    """The simplest case within `space` that a greedy search reaches and that still `fails`."""
-    calls = 0
+def minimised(
+    case: T,
+    moves: Sequence[Callable[[T], Iterator[T]]],
+    cost: Callable[[T], Any],
+    fails: Callable[[T], bool],
+    calls: int = _MAX_CALLS,
+) -> T:
+    """The cheapest case that a greedy search reaches and that still `fails`."""
     while True:
         start = case
-        for moves in (
-            _fewer_layers,
-            _fewer_samples,
-            _fewer_units,
-            _plainer_arrays,
-            _plainer_entries,
-        ):
+        for neighbours in moves:
             position = 0  # moves before this one have been tried on a case much like this one
-            while calls < _MAX_CALLS:
-                for index, other in enumerate(moves(case)):
-                    if index < position or calls >= _MAX_CALLS or not _cost(other) < _cost(case):
+            while calls:
+                for index, other in enumerate(neighbours(case)):
+                    if index < position or not calls or not cost(other) < cost(case):
                         continue
-                    if space.holds(other) and (not objective.softmax or is_one_hot(other.Y)):
-                        calls += 1
-                        if fails(other):
-                            case, position = other, index
-                            break
+                    calls -= 1
+                    if fails(other):
+                        case, position = other, index
+                        break
                 else:
                     break
         if case is start:
             return case
 
 
+def shrink(case: Case, fails: Callable[[Case], bool], space: Space, objective: Objective) -> Case:
+    """The simplest network and data within `space` that can be reached and that still `fails`."""
+
+    def allowed(move: Callable[[Case], Iterator[Case]], start: Case) -> Iterator[Case]:
+        held = filter(space.holds, move(start))
+        return (other for other in held if not objective.softmax or is_one_hot(other.Y))
+
+    moves = _fewer_layers, _fewer_samples, _fewer_units, _plainer_arrays, _plainer_entries
+    within = [partial(allowed, move) for move in moves]
+    return minimised(case, within, _cost, fails)
+
+
+def awkwardness(numbers: Array) -> float:
+    """0 is plainest, then small positive integers, negatives, halves, quarters and the rest."""
+    fineness = sum(numbers * 2**k % 1 != 0 for k in range(12))
+    return float((np.log2(1 + abs(numbers)) + (numbers < 0) / 2 + 2 * fineness).sum())
+
+
 def _cost(case: Case) -> tuple[int, int, float]:
     numbers = np.concatenate([*case.thetas, case.X, case.Y, [case.lam]], axis=None)
-    # 0 is plainest, then small positive integers, then negatives, halves, quarters and the rest.
-    fineness = sum(numbers * 2**k % 1 != 0 for k in range(12))
-    awkwardness = np.log2(1 + abs(numbers)) + (numbers < 0) / 2 + 2 * fineness
-    return len(case.thetas), numbers.size, float(awkwardness.sum())
+    return len(case.thetas), numbers.size, awkwardness(numbers)
 
 
 def _subsets(n: int) -> Iterator[np.ndarray]:
@@ -100,7 +117,7 @@ def _with(case: Case, index: int, array: Array) -> Case:
     return Case(tuple(arrays[1:-2]), arrays[-2], arrays[-1], float(arrays[0][0, 0]))
 
 
-def _plainer(array: Array) -> Iterator[Array]:
+def plainer(array: Array) -> Iterator[Array]:
     """Stand-ins that stay within [0, 1] if the array does, as labels and lambda need."""
     yield from (np.zeros_like(array), np.ones_like(array), np.sign(array), abs(array))
     yield from (np.round(array * steps) / steps for steps in (1, 2, 8))
@@ -110,7 +127,7 @@ def _plainer(array: Array) -> Iterator[Array]:
 
 def _plainer_arrays(case: Case) -> Iterator[Case]:
     for index, array in enumerate(_arrays(case)):
-        yield from (_with(case, index, plain) for plain in _plainer(array))
+        yield from (_with(case, index, plain) for plain in plainer(array))
 
 
 def _plainer_entries(case: Case) -> Iterator[Case]:
@@ -118,7 +135,7 @@ def _plainer_entries(case: Case) -> Iterator[Case]:
         return
     for index, array in enumerate(_arrays(case)):
         for entry in np.ndindex(array.shape):
-            for value in dict.fromkeys(map(float, _plainer(array[entry]))):
+            for value in dict.fromkeys(map(float, plainer(array[entry]))):
                 changed = array.copy()
                 changed[entry] = value
                 yield _with(case, index, changed)

@@ -10,16 +10,8 @@ from derivations.guard import Guard
 from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64
-from proofs_check.conformance.judge import (
-    SIDES,
-    Judgement,
-    Side,
-    Standard,
-    is_wrong,
-    judge,
-    only,
-    parts,
-)
+from proofs_check.conformance.judge import SIDES, Judgement, Standard, is_wrong, judge, only, parts
+from proofs_check.conformance.parts import Side
 from proofs_check.conformance.power import Power
 
 # For each activation: the code, the description and the definition of its stand-ins.

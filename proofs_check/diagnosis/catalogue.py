@@ -14,7 +14,7 @@ from numeric.case import Array, Case
 from numeric.rounding import Tracked
 from numeric.rounding.taps import Site, Stage
 from numeric.rounding.tracked import sum_of_products
-from proofs_check.conformance.judge import Side
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.faults import Change, Fault, Layers, Setting
 
 Counts = Callable[[Array, Case, int], Array]

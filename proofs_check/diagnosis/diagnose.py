@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from numeric.rounding import FLOAT32, FLOAT64
 from proofs_check.conformance import findings
-from proofs_check.conformance.judge import SIDES, Judgement, Side, is_wrong, judge, only, size
+from proofs_check.conformance.judge import SIDES, Judgement, is_wrong, judge, only, size
+from proofs_check.conformance.parts import Side
 from proofs_check.conformance.records import Finding
 from proofs_check.diagnosis import state, triggers
 from proofs_check.diagnosis.bench import Bench

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from proofs_check.conformance import variants
-from proofs_check.conformance.judge import Judgement, Side, Standard, is_wrong, judge, only, size
+from proofs_check.conformance.judge import Judgement, Standard, is_wrong, judge, only, size
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.faults import Faults
 from proofs_check.diagnosis.model import Faulty

@@ -10,7 +10,7 @@ import numpy as np
 
 from numeric.case import Array, Case
 from numeric.rounding.network import Mask
-from proofs_check.conformance.judge import Side
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.faults import Block, Fault, Faults, Setting, Term
 
 _EMPTY = (math.inf, -math.inf)

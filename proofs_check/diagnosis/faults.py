@@ -8,7 +8,7 @@ from numeric.case import Array, Case
 from numeric.objective import Objective
 from numeric.rounding import Tracked
 from numeric.rounding.taps import Site, Stage
-from proofs_check.conformance.judge import Side
+from proofs_check.conformance.parts import Side
 from proofs_check.strategies.networks import Space
 
 Term = Literal["data", "penalty"]

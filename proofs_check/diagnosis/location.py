@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from proofs_check.conformance.judge import Judgement, Part
+from proofs_check.conformance.judge import Judgement
+from proofs_check.conformance.parts import Part
 from proofs_check.diagnosis.factors import factor_range, plainest
 from proofs_check.diagnosis.faults import Block, Layers, Setting, numbered
 

@@ -8,7 +8,7 @@ import numpy as np
 from numeric.case import Array, Case
 from numeric.rounding import Tracked
 from numeric.rounding.taps import Site, Stage
-from proofs_check.conformance.judge import Side
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.catalogue import at_head
 from proofs_check.diagnosis.faults import Change, Fault
 

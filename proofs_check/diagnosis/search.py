@@ -11,7 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from numeric.case import Array, Case
-from proofs_check.conformance.judge import Judgement, Side, is_wrong
+from proofs_check.conformance.judge import Judgement, is_wrong
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis import catalogue, model
 from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.factors import Scalings, factor_range

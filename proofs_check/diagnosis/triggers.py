@@ -9,7 +9,8 @@ import numpy as np
 from numeric.case import Array, Case
 from numeric.rounding import Tracked, reference
 from numeric.rounding.taps import Site, Stage
-from proofs_check.conformance.judge import Judgement, Side, is_wrong, size
+from proofs_check.conformance.judge import Judgement, is_wrong, size
+from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.location import gradient_place
 

@@ -1,0 +1,84 @@
+"""The judge: an answer's tensors against their bounds, then against the excuses for extremes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from numeric.case import Array
+from numeric.rounding import FLOAT64
+from proofs_check.conformance.records import Mismatch
+
+Side = Literal["loss", "gradient"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One tensor of an answer, beside its right value."""
+
+    name: str
+    got: Array
+    right: Array
+    bound: Array
+    scale: Array  # the summed magnitudes behind each right value
+    open_ended: bool = False  # the bound holds from below only
+    layer: int | None = None  # in a dense network, whose loss has none
+
+    @property
+    def side(self) -> Side:
+        return "loss" if self.layer is None else "gradient"
+
+    @property
+    def finite_miss(self) -> bool:
+        """Whether a finite number is outside its bound."""
+        return bool((np.isfinite(self.got) * self.excess).any())
+
+    @cached_property
+    def excess(self) -> Array:
+        """The error beyond the bound as a share of the scale: 0 if within it, 1 for NaN or inf."""
+        with np.errstate(all="ignore"):
+            error = abs(self.got - self.right)
+            if (error <= self.bound).all() and np.isfinite(self.got).all():
+                return np.zeros(np.shape(error))
+            off = error > self.bound
+            # The share may overflow or underflow, so it only ranks what `off` has decided.
+            share = np.fmin((error - self.bound) / (self.scale + error), 1 - FLOAT64.u)
+        share = np.where(off, np.maximum(share, FLOAT64.underflow), 0.0)
+        return np.where(np.isfinite(self.right), np.where(np.isfinite(self.got), share, 1.0), 0.0)
+
+    def mismatch(self, badness: Array) -> Mismatch:
+        index = np.unravel_index(np.argmax(badness), badness.shape)
+        numbers = (float(array[index]) for array in (self.got, self.right, self.bound))
+        return Mismatch(self.name, self.layer, tuple(map(int, index)) or None, *numbers)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    kind: Literal["wrong", "unstable"] | None = None
+    mismatches: tuple[Mismatch, ...] = ()
+    excess: float = 0.0  # how gross the worst mismatch is, from 0 to 1
+    excuses: tuple[Part, ...] = ()  # the parts by the allowance for extremes, if that was needed
+
+
+def weigh(
+    parts: Sequence[Part], is_extreme: Callable[[], bool], excused: Callable[[], tuple[Part, ...]]
+) -> Ruling:
+    """The functions are called only after a miss. `excused` gives the parts with wider bounds."""
+    excesses = [part.excess for part in parts]
+    if not any(excess.any() for excess in excesses):
+        return Ruling()
+    kind: Literal["wrong", "unstable"] = "wrong"
+    excuses: tuple[Part, ...] = ()
+    if is_extreme():
+        kind = "unstable"
+        if any(part.finite_miss for part in parts):
+            excuses = excused()
+            loose = zip(excuses, excesses, strict=True)
+            unexplained = [np.isfinite(p.got) * np.minimum(p.excess, e) for p, e in loose]
+            if any(excess.any() for excess in unexplained):
+                kind, excesses = "wrong", unexplained
+    off = zip(parts, excesses, strict=True)
+    mismatches = tuple(part.mismatch(excess) for part, excess in off if excess.any())
+    return Ruling(kind, mismatches, max(float(e.max(initial=0)) for e in excesses), excuses)
