@@ -10,6 +10,7 @@ import sympy as sp
 from derivations import backprop, network, stable
 from derivations.activations import ACTIVATIONS
 from derivations.errors import InputError
+from derivations.graph.nodes import Sum
 from derivations.losses import LOSSES
 from derivations.stable import Rule, Sigmoid, Softplus
 from derivations.symbols import h, t, w, y
@@ -19,6 +20,7 @@ from proofs_check.claims.library import cost, ridge, stable_forms
 from proofs_check.claims.library.kernels import OBJECTIVES
 from proofs_check.claims.registry import select
 from proofs_check.claims.runner import run
+from proofs_check.operations import judging
 
 
 def status(claim_id, **changes):
@@ -137,3 +139,13 @@ def test_a_kernel_that_overflows_at_800(monkeypatch):
 
     monkeypatch.setattr(kernels, "loss_and_grad", overflowing)
     assert status("kernels/arb/relu-softmax-cross-entropy/float64") == "refuted"
+
+
+@pytest.mark.parametrize("route", ["arb", "sympy"])
+def test_a_wrong_reverse_pass(monkeypatch, route):
+    def halved(node, k, gradient, rule=judging.chain_rule):
+        return rule(node, k, gradient) * (0.5 if isinstance(node.op, Sum) else 1)
+
+    monkeypatch.setattr(judging, "chain_rule", halved)
+    monkeypatch.setattr(judging, "_DERIVED", {})
+    assert status(f"layer/{route}/layer_norm") == "refuted"

@@ -1,0 +1,81 @@
+"""How small a fault in each tensor would have shown, and whether any could."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from numeric.rounding import FLOAT64
+from proofs_check.conformance.parts import Part
+from proofs_check.conformance.power import TOO_WIDE, least_share, promised, room_of
+from proofs_check.operations.judging import Judgement, Standard
+
+_SHARPEST, _SHARP = 4, 0.25  # after this many cases, this share is good enough
+
+
+def share(judgement: Judgement, part: Part) -> float:
+    """The least relative change of the tensor that would be worth a warning at least."""
+    return least_share(np.maximum(room_of(part), judgement.negligible(part)), part.got)
+
+
+def by_its_error(judgement: Judgement, name: str) -> float:
+    """For a tensor whose error is negligible, the relative change after which it would not be."""
+    part = judgement.parts[name]
+    error = abs(part.got - part.right)
+    if not (error <= (limit := judgement.negligible(part))).all():
+        return math.inf
+    return least_share(error + limit, part.got)
+
+
+def excused_share(judgement: Judgement, name: str) -> float:
+    """The least relative change that would be `wrong`, with every excuse allowed for."""
+    part = judgement.excuses[name]
+    return least_share(room_of(part), part.got)
+
+
+def shares(judgement: Judgement) -> dict[str, float]:
+    """A tensor that needed its excuses is measured by them."""
+    return {
+        name: share(judgement, judgement.excuses[name] if part.excess.any() else part)
+        for name, part in judgement.parts.items()
+    }
+
+
+def least_wrong(judgements: Sequence[Judgement], name: str, standard: Standard) -> float:
+    """The least `excused_share` by `standard`, looked for where the bound is narrowest."""
+
+    def width(j: Judgement) -> float:
+        return least_share(room_of(j.parts[name]), j.parts[name].got)
+
+    best = math.inf
+    for tried, j in enumerate(sorted(judgements, key=width)):
+        if best <= 2 * width(j) or width(j) >= TOO_WIDE or (tried >= _SHARPEST and best < _SHARP):
+            break
+        best = min(best, excused_share(j.under(standard), name))
+    return best
+
+
+def rightly_zero(judgement: Judgement) -> set[str]:
+    """The gradients that are 0 by cancellation, as that of a bias before a softmax is."""
+    gradients = [p for name, p in judgement.parts.items() if name not in judgement.graph.outputs]
+    own_share = 4 * FLOAT64.u / judgement.standard.model.working.u
+    with np.errstate(all="ignore"):
+        scale = max((abs(part.right).max(initial=0) for part in gradients), default=0)
+        return {
+            part.name
+            for part in gradients
+            if part.bound.max(initial=0) < TOO_WIDE * scale
+            and (abs(part.right) <= own_share * part.bound).all()
+            and not part.excess.any()
+        }
+
+
+def unseen(best: Mapping[str, float], zero: Iterable[str]) -> list[str]:
+    """The tensors that could be doubled and pass."""
+    return [name for name, ratio in best.items() if ratio >= TOO_WIDE and name not in set(zero)]
+
+
+def sensitivity(best: Mapping[str, float], zero: Iterable[str]) -> float | None:
+    return promised(
+        max((ratio for name, ratio in best.items() if name not in set(zero)), default=0)
+    )
