@@ -1,0 +1,1 @@
+"""Records what NumPy, PyTorch or JAX code computes, as a graph."""
