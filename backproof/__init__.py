@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from backproof.certifying import certify
     from backproof.checking import check, compare
     from backproof.conventions.record import Convention
+    from backproof.operations.checking import check_op, compare_op, replay_op
+    from backproof.operations.layers import layer
     from backproof.report import Report
     from backproof.single_function.checking import check_function
     from backproof.testing import assert_correct, parametrize_with_checks
@@ -27,9 +29,13 @@ __all__ = [
     "certify",
     "check",
     "check_function",
+    "check_op",
     "compare",
+    "compare_op",
+    "layer",
     "loss_and_grad",
     "parametrize_with_checks",
+    "replay_op",
     "theory",
 ]
 
@@ -39,6 +45,8 @@ _HOMES = {
     "backproof.checking": ("check", "compare"),
     "backproof.single_function.checking": ("check_function",),
     "backproof.conventions.record": ("Convention",),
+    "backproof.operations.checking": ("check_op", "compare_op", "replay_op"),
+    "backproof.operations.layers": ("layer",),
     "backproof.report": ("Report",),
     "backproof.testing": ("assert_correct", "parametrize_with_checks"),
     "derivations.errors": ("InputError",),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 KIND = "backproof-counterexample"
+OPERATION_KIND = "backproof-operation"  # which backproof.operations.saved reads
 _INPUT = ("thetas", "X", "Y", "lam")
 
 
@@ -63,6 +64,14 @@ def file_name(stem: str, taken: set[str]) -> str:
 def write(path: Path, document: Mapping[str, Any]) -> None:
     lines = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def is_of_an_operation(path: Path) -> bool:
+    """False for a file that cannot be read, which `read` then explains."""
+    try:
+        return bool(json.loads(path.read_bytes())["kind"] == OPERATION_KIND)
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
 
 
 def read(path: Path) -> Saved:

@@ -63,6 +63,14 @@ def replay(
         return _reply({name: checking.run_case(bound, *given) for name, bound in able.items()})
 
 
+def replay_operation(target: str, file: str) -> dict[str, Any]:
+    from backproof.operations.checking import replay_op
+
+    if not split_target(target)[1]:
+        raise InputError(f"Name the operation in the file, as in {target}:layer_norm.")
+    return _reply({"": replace(replay_op(file, load(target).value), target=target)})
+
+
 def _reply(reports: dict[str, Report]) -> dict[str, Any]:
     report = worst_of(reports)
     return {"result": report.to_dict(), "text": str(report)}

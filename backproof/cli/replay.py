@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,7 +12,9 @@ from derivations.errors import InputError
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(help="A file that `check --save` wrote.")],
+    file: Annotated[
+        Path, typer.Argument(help="A file that `check --save` or `report.save` wrote.")
+    ],
     target: Annotated[
         str | None, typer.Argument(help="The code to run on it, as for check.", show_default=False)
     ] = None,
@@ -33,15 +35,15 @@ def replay(
     if target and os.path.isdir(target):
         raise InputError(f"{target} is a folder. Name a file in it.")
     results.check_flags(convention, dtype, timeout)
-    saved = counterexamples.read(file)
-    job = {
-        "target": code,
-        "command": not target,
-        "convention": convention,
-        "dtype": dtype or saved.dtype,
-        "file": str(file.resolve()),
-    }
-    (reply,) = workers.run_all("backproof.cli.jobs:replay", [job], timeout)
+    job: dict[str, Any] = {"target": code, "file": str(file.resolve())}
+    if counterexamples.is_of_an_operation(file):
+        if command or convention or dtype:
+            raise InputError("An operation's counterexample takes no --command, --as or --dtype.")
+        function = "replay_operation"
+    else:
+        function, saved = "replay", counterexamples.read(file)
+        job |= {"command": not target, "convention": convention, "dtype": dtype or saved.dtype}
+    (reply,) = workers.run_all(f"backproof.cli.jobs:{function}", [job], timeout)
     result = results.Result.of(code, reply)
     if json:
         common.print_json({"results": [result.plain]})

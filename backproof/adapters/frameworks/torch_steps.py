@@ -95,6 +95,7 @@ def arrange(network: Network, precision: Precision) -> Precision:
     with ExitStack() as hooks:
         for name, layer in network.layers.items():
             hooks.enter_context(layer.register_forward_hook(lambda *_, n=name: order.append(n)))
+        studied: Precision
         for studied, sizes, network.classes in product((FLOAT64, precision), ends, (False, True)):
             order.clear()
             dtype, case = network.convert(studied), probe(sizes, m=15)

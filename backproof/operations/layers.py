@@ -1,0 +1,343 @@
+"""`layer`: a built-in layer or a formula, as a definition and as a function to call."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from backproof.adapters.calling import numpy_type
+from backproof.operations import signatures
+from backproof.operations.arguments import Arguments, Slot, leaves
+from backproof.operations.libraries import NumPy, owner
+from derivations.effort import limited_effort
+from derivations.errors import InputError, unknown_name
+from derivations.graph.formula import Formula
+from derivations.graph.layers import LAYERS, BuiltIn
+from derivations.graph.lowering import Lowered, lowered
+from derivations.graph.nodes import Graph
+from derivations.graph.options import Tensor, number
+from derivations.graph.reverse import reverse
+from derivations.graph.sizes import Pattern, Sizes, fitted, size_of, worked_out
+from numeric.graph.interpreter import shape_at
+from numeric.graph.plain import values
+from numeric.rounding import FLOAT32
+from proofs_check.conformance.subject import CandidateError
+from proofs_check.operations.domains import Domain, shown_by
+from proofs_check.operations.judging import check_size, shaped
+from proofs_check.operations.records import Case, Outside, grad, output_names, upstream
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A definition for `check_op` and `compare_op`, with its own forward and backward passes."""
+
+    _text: str
+    _options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self._options.items())
+        return f"layer({self._text!r}{options})"
+
+    def forward(self, *inputs: Any) -> Any:
+        """The output as a NumPy array of the inputs' type, or a tuple if there are several."""
+        definition, arguments = self._bound(inputs)
+        case = Case(arguments.arrays, definition.sizes)
+        results = values(definition.graph(case), case.inputs, case.sizes).values()
+        dtype = numpy_type(arguments.precision(arguments.real[0]))
+        outputs = tuple(np.array(result).astype(dtype) for result in results)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    __call__ = forward
+
+    def backward(self, upstream_gradient: Any, /, *inputs: Any) -> tuple[Any, ...]:
+        """The gradient of each array among the inputs, with None for one of whole numbers."""
+        definition, arguments = self._bound(inputs)
+        case = Case(arguments.arrays, definition.sizes)
+        graph = definition.graph(case)
+        case = replace(case, upstream=read_upstream(upstream_gradient, graph, case.sizes))
+        names = {name: upstream(name) for name in graph.outputs}
+        derived = reverse(graph, names, {name: grad(name) for name in arguments.real})
+        found = values(derived, case.arrays, case.sizes)
+        return tuple(
+            np.array(found[grad(name)]).astype(numpy_type(arguments.precision(name)))
+            if name in arguments.real
+            else None
+            for name in arguments.arrays
+        )
+
+    def _bound(self, inputs: tuple[Any, ...]) -> tuple["Written", Arguments]:
+        arguments = Arguments.of(inputs, own_names(self, inputs))
+        return Written.of(self, arguments), arguments
+
+
+def layer(definition: str, **options: Any) -> Layer:
+    """A built-in layer by its name, or a formula in index notation.
+
+    The options of a built-in are those of torch.nn.functional. A formula's are its constants.
+    """
+    if not isinstance(definition, str):
+        raise InputError(
+            f'A layer is a name such as "layer_norm", or a formula, not {definition!r}.'
+        )
+    if definition in LAYERS:
+        known = signatures.option_names(definition)
+    elif "=" in definition:
+        known = sorted(Formula(definition).words)
+        options = {name: _constant(name, value) for name, value in options.items()}
+    else:
+        raise unknown_name("layer", definition, LAYERS)
+    for name in options.keys() - set(known):
+        if not known:
+            raise InputError(f"{definition} has no options. Drop {name}.")
+        raise unknown_name("option", name, known)
+    if definition not in LAYERS:
+        _lowered(Formula(definition, tuple(options.items())), 1, trusted=False)
+    return Layer(definition, options)
+
+
+def _constant(name: str, value: Any) -> float:
+    return int(value) if number(name, value).is_integer() and abs(value) < 2**31 else float(value)
+
+
+def _lowered(formula: Formula, batch_rank: int, *, trusted: bool) -> Lowered:
+    with nullcontext() if trusted else limited_effort("The formula"):
+        result = lowered(formula, batch_rank)
+        if not trusted:  # the derivatives are kept, so SymPy's work on them is limited here
+            graph = result.graph
+            reverse(
+                graph, {n: upstream(n) for n in graph.outputs}, {n: grad(n) for n in graph.inputs}
+            )
+    return result
+
+
+def own_names(definition: Layer, inputs: Any) -> list[str]:
+    """The layer's names for arguments that have none of their own."""
+    try:
+        arguments = Arguments.of(inputs)
+        names = {given: own for own, given in _assigned(definition, arguments, {})[0].items()}
+    except InputError:  # it is raised again where the layer is bound
+        return []
+    slots = ([leaf.name for leaf in leaves(x) if isinstance(leaf, Slot)] for x in arguments.tree)
+    return ["_".join(names[n] for n in each) or f"x{k}" for k, each in enumerate(slots)]
+
+
+def _assigned(
+    definition: Layer, arguments: Arguments, defaults: Mapping[str, Any]
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """The argument for each of the layer's arrays, and the values of its options."""
+    names, options = list(arguments.arrays), dict(definition._options)
+    if definition._text not in LAYERS:
+        inputs = list(Formula(definition._text, tuple(options.items())).inputs)
+        if len(inputs) != len(names):
+            raise InputError(
+                f"The formula reads {', '.join(inputs)}, but {len(names)} arrays were given. "
+                "A constant needs a value, as in layer(text, eps=1e-5)."
+            )
+        given = inputs if set(inputs) == set(names) else names
+        return dict(zip(inputs, given, strict=True)), options
+    return signatures.assigned(definition._text, options, arguments, defaults)
+
+
+def read_upstream(given: Any, graph: Graph, sizes: Sizes) -> dict[str, np.ndarray]:
+    arrays = list(given) if len(graph.outputs) > 1 and isinstance(given, tuple | list) else [given]
+    arrays = list(given) if isinstance(given, tuple) and len(given) == 1 else arrays
+    if len(arrays) != len(graph.outputs):
+        raise InputError(f"Give an upstream gradient for each of the {len(graph.outputs)} outputs.")
+    return {
+        name: read_tensor(f"the upstream gradient of {name}", array, shape_at(node, sizes))
+        for (name, node), array in zip(graph.outputs.items(), arrays, strict=True)
+    }
+
+
+def read_tensor(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        return shaped(name, np.asarray((owner(value) or NumPy()).plain(value), np.float64), shape)
+    except CandidateError as error:
+        raise InputError(f"{error} Check it against the definition.") from None
+    except (TypeError, ValueError):
+        raise InputError(f"Give {name} as an array of real numbers.") from None
+
+
+@dataclass(frozen=True)
+class Written:
+    """A layer, bound to the arguments of one call."""
+
+    layer: Layer
+    arguments: Arguments
+    names: Mapping[str, str]  # of the argument that each of the formula's inputs is
+    options: Mapping[str, Any]
+    formula: Formula
+    axes: Mapping[str, Any] = field(default_factory=dict)  # the user's sizes, for the formula's
+    own: bool = False
+    _void: dict[Any, bool] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def of(
+        cls, definition: Layer, arguments: Arguments, defaults: Mapping[str, Any] | None = None
+    ) -> "Written":
+        """`defaults` are options that the checked code states, as a module's attributes do."""
+        names, options = _assigned(definition, arguments, defaults or {})
+        written = cls(definition, arguments, names, options, Formula(""))._with(options)
+        written._check()
+        return written
+
+    def _with(self, options: Mapping[str, Any], edit: Any = None) -> "Written":
+        if not self.record:
+            return replace(self, formula=Formula(self.layer._text, tuple(options.items())))
+        tensors = {own: self._tensor(name) for own, name in self.names.items()}
+        text = self.record.write(**{**tensors, **options})
+        return replace(self, formula=Formula(edit(text) if edit else text))
+
+    def _tensor(self, name: str) -> Tensor:
+        precision = self.arguments.precision(name)
+        eps = 2 * min((precision or FLOAT32).u, FLOAT32.u)
+        return Tensor(self.arguments.arrays[name].shape, bool(precision), eps)
+
+    @property
+    def record(self) -> BuiltIn | None:
+        return LAYERS.get(self.layer._text)
+
+    def __str__(self) -> str:
+        if not self.record:
+            return "; ".join(line.strip() for line in self.layer._text.strip().splitlines())
+        arrays = (own if own == name else f"{own}={name}" for own, name in self.names.items())
+        options = (f"{name}={value!r}" for name, value in self.options.items())
+        return f"{self.layer._text}({', '.join([*arrays, *options])})"
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        ranks = {own: self.arguments.arrays[name].ndim for own, name in self.names.items()}
+        rank = self.formula.batch_rank(ranks)
+        result = _lowered(self.formula, rank, trusted=bool(self.record))
+        return result.renamed(self.axes) if self.axes else result
+
+    @cached_property
+    def patterns(self) -> dict[str, Pattern]:
+        own = {self.names[name]: pattern for name, pattern in self.lowered.patterns.items()}
+        return {**self.arguments.patterns(None), **own}
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return fitted(self.patterns, {name: x.shape for name, x in self.arguments.arrays.items()})
+
+    def with_axes(self, patterns: Mapping[str, Pattern]) -> "Written":
+        """Under the user's names. Axes with one name are tied, and one with a number is held."""
+        axes: dict[str, Any] = {}
+        for name, pattern in self.patterns.items():
+            for own, stated in zip(pattern, patterns[name], strict=True):
+                if own.axis and (stated.axis is None or stated.factor % own.factor == 0):
+                    factor = stated.factor // own.factor
+                    axes.setdefault(
+                        own.axis, factor * size_of(stated.axis) if stated.axis else factor
+                    )
+        taken = {extent.axis for pattern in patterns.values() for extent in pattern}
+        axes |= {
+            axis: size_of(f"{axis}_") for axis in self.sizes if axis in taken and axis not in axes
+        }
+        return replace(self, axes=axes)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        graph = self.lowered.graph
+        inputs = {self.names[own]: node for own, node in graph.inputs.items()}
+        outputs = zip(output_names(len(graph.outputs)), graph.outputs.values(), strict=True)
+        return Graph(inputs, dict(outputs), graph.sites)
+
+    def _empty_range(self, sizes: Sizes) -> str | None:
+        ranges = self.lowered.ranges.items()
+        return next((index for index, size in ranges if worked_out(size, sizes) < 1), None)
+
+    def _is_void(self, sizes: Sizes) -> bool:
+        """Whether an output is infinite at these sizes, as for a window that is all padding.
+
+        No code is given such a case: PyTorch's max_pool2d then writes outside its gradient.
+        """
+        if "inf" not in self.formula.words:
+            return False
+        key = tuple(sizes.items())
+        if key not in self._void:
+            ones = {name: np.ones(shape_at(x, sizes)) for name, x in self._graph.inputs.items()}
+            outputs = values(self._graph, ones, sizes).values()
+            self._void[key] = any(np.isinf(output).any() for output in outputs)
+        return self._void[key]
+
+    def _check(self) -> None:
+        if index := self._empty_range(self.sizes):
+            raise InputError(
+                f"At these shapes the axis {index} of {self} is empty. Give larger inputs."
+            )
+        for own, count in self.lowered.choices.items():
+            name, count = self.names[own], worked_out(count, self.sizes)
+            indices = self.arguments.arrays[name]
+            if indices.dtype.kind not in "iu":
+                raise InputError(f"{name} holds indices, so it must have a type of whole numbers.")
+            stray = indices[((indices < 0) | (indices >= count)) & ~np.isin(indices, self._ignored)]
+            if stray.size:
+                raise InputError(
+                    f"{name} holds {stray[0]}. Its indices must be from 0 to {count - 1}."
+                )
+        check_size(self._graph, self.sizes)
+
+    @property
+    def _ignored(self) -> tuple[int, ...]:
+        ignores = self.record and "ignore_index" in signatures.option_names(self.layer._text)
+        return (self.options.get("ignore_index", -100),) if ignores else ()
+
+    def domain(self, name: str) -> Domain:
+        own = next((own for own, given in self.names.items() if given == name), name)
+        example = self.arguments.arrays[name]
+        if own in self.lowered.choices:
+            # Code need not know ignore_index, unless the call shows that it does.
+            spare = (k for k in self._ignored if "ignore_index" in self.options or k in example)
+            return Domain("index", count=self.lowered.choices[own], spare=tuple(spare))
+        if not self.record:
+            return Domain() if name == self.arguments.real[0] else shown_by(example)
+        kind = self.record.domains.get(own, "real")
+        if (example.dtype.kind != "f" and kind != "mask") or (
+            kind == "mask" and np.isinf(example).any()
+        ):
+            return Domain("held")
+        if kind == "probabilities":
+            return Domain(
+                "one-hot" if np.isin(example, (0, 1)).all() else kind, min(example.ndim - 1, 1)
+            )
+        if kind == "table" and self.patterns[name][-1].factor > 1:
+            return Domain(kind, pairs="neighbours" if self.options.get("interleaved") else "halves")
+        return Domain(kind)
+
+    @property
+    def state(self) -> list[str]:
+        """The arguments that the layer may write to."""
+        return [
+            self.names[own]
+            for own in (self.record.state if self.record else ())
+            if own in self.names
+        ]
+
+    def graph(self, case: Case, limit: int | None = None) -> Graph:
+        if self._empty_range(case.sizes) or (
+            case.sizes != self.sizes and self._is_void(case.sizes)
+        ):
+            raise Outside
+        return self._graph
+
+    def doubt(self, case: Case) -> str | None:
+        return None
+
+    @property
+    def unread(self) -> list[str]:
+        """Arguments that may change what the code computes, where the user has stated no option."""
+        is_bare = self.record and not self.layer._options
+        return signatures.unread(self.layer._text, self.arguments) if is_bare else []
+
+    def variants(self) -> Iterator[tuple[str, str, "Written"]]:
+        for variant in self.record.variants if self.record else ():
+            try:
+                other = self._with({**self.options, **variant.options}, variant.edited)
+            except InputError:
+                continue
+            if other.formula != self.formula:
+                yield variant.code, variant.description, other
