@@ -17,7 +17,7 @@ from proofs_check.operations.search import Recipe
 
 _WITNESSES = 5  # cases of each sort that a named cause must reproduce
 _ROOMY = 5  # on shorter axes, different faults give the same numbers
-_LONG = 16
+_LONG = 8  # the smallest tile that diagnosis knows
 _WARNING_CALLS = 30  # to shrink the example of a mere warning
 
 
@@ -130,12 +130,13 @@ def _faults(wrong: Sequence[Judgement], explorer: Explorer) -> Iterator[tuple[Ju
         yield smallest, point.worded(cause, smallest, names)
 
 
-def _between_tiles(first: Judgement, explorer: Explorer) -> Iterator[Judgement]:
+def _between_tiles(wrong: Sequence[Judgement], explorer: Explorer) -> Iterator[Judgement]:
     """For a fault that needs a long axis: lengths that tell each size of tile from the next."""
-    sizes = first.case.sizes
-    axes = max(explorer.free, key=lambda axes: sizes[axes[0]], default=None)
-    for length in (25, 49, 97, 193, 385, 769) if axes and sizes[axes[0]] > _LONG else ():
-        recipe = Recipe({**sizes, **dict.fromkeys(axes or (), length)}, "positive", 1, "positive")
+    shortest = {axes: min(j.case.sizes[axes[0]] for j in wrong) for axes in explorer.free}
+    long = [axis for axes, length in shortest.items() if length > _LONG for axis in axes]
+    for length in (25, 49, 97, 193, 385, 769) if long else ():
+        sizes = {**min(wrong, key=size).case.sizes, **dict.fromkeys(long, length)}
+        recipe = Recipe(sizes, "positive", upstream="positive")
         case = explorer.drawn(recipe) if explorer.fits(recipe.sizes) else None
         if isinstance(j := case and explorer.attempt(case), Judgement):
             yield j
@@ -161,5 +162,5 @@ def _cause(tensor: str, wrong: Sequence[Judgement], explorer: Explorer) -> Cause
     of_each_size = sorted({tuple(j.case.sizes.values()): j for j in wrong[::-1]}.values(), key=size)
     right = [j for j in explorer.seen if usable(j) and not (j.rulings[tensor].kind or j.kink)]
     evidence = [*wrong[:3], *of_each_size[:_WITNESSES], *of_each_size[-2:]]
-    evidence += [*sorted(right, key=size)[-_WITNESSES:], *_between_tiles(wrong[0], explorer)]
+    evidence += [*sorted(right, key=size)[-_WITNESSES:], *_between_tiles(wrong, explorer)]
     return diagnose(tensor, list(dict.fromkeys(evidence)), explorer.subject.definition)
