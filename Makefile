@@ -26,7 +26,7 @@ test-all: test test-slow
 test-install: $(BIN)/pip
 	$(BIN)/python -m tests.stress.install --quick
 
-lint: $(VENV)/.installed-lint
+lint: $(INSTALLED) $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
