@@ -90,6 +90,7 @@ def test_a_counterexample_replays(tmp_path):
     assert right["results"][0]["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_vectors_keep_their_keys_in_order(tmp_path):
     """Programs read these with scanf, by position, so a case may not even gain a key."""
     run(tmp_path, "vectors", COMMANDS["vectors"])

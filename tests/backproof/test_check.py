@@ -141,6 +141,7 @@ def test_bad_arguments_are_refused(options):
         bp.check(**{"f": n.stable} | options)
 
 
+@pytest.mark.slow
 def test_a_passing_check_loads_no_sympy_and_leaves_no_files(tmp_path, monkeypatch):
     monkeypatch.delenv("HYPOTHESIS_STORAGE_DIRECTORY")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))

@@ -269,6 +269,7 @@ def test_an_absent_slope_is_named_in_the_first_line():
     assert "slope" not in str(whole).splitlines()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(

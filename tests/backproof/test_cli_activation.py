@@ -40,6 +40,7 @@ def test_json_gives_the_constant_and_exact_points():
     assert json.loads(activation("t**2", "--json").stdout)["lipschitz"][1] == "inf"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rho", "phrase"),
     [

@@ -228,6 +228,7 @@ def flattened(value):
     return np.ravel(value)
 
 
+@pytest.mark.slow
 def test_a_gradient_of_the_wrong_size_is_an_error_and_not_left_out():
     report = bp.check(module(EX4, ('G2.ravel("F")', 'G2[:, 1:].ravel("F")')))
     assert report.verdict == "error"
@@ -251,6 +252,7 @@ def test_a_stated_layout_or_objective_is_not_second_guessed():
     )
 
 
+@pytest.mark.slow
 def test_an_instance_is_checked_at_its_sizes_and_left_as_it_was():
     net = module(CS231N).Net(3, 5, 4)
     before, state = pickle.dumps(net.params), np.random.get_state()[1].copy()
@@ -261,11 +263,13 @@ def test_an_instance_is_checked_at_its_sizes_and_left_as_it_was():
     assert (np.random.get_state()[1] == state).all()
 
 
+@pytest.mark.slow
 def test_a_tuple_of_functions_is_checked_together():
     code = module(STAGES, ("(AL - Y)", "(AL - Y) * 2"))
     assert bp.check((code.forward, code.cost, code.backward)).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_another_layout_takes_one_record():
     def f(X, Y, layers, lam):
         J, grads = networks.stable([np.c_[b, W.T] for W, b in layers], X, Y, lam)
@@ -339,6 +343,7 @@ def codes(report):
     return [finding.code for finding in report.findings]
 
 
+@pytest.mark.slow
 def test_a_loss_for_one_output_is_no_second_fault_beside_a_wrong_gradient():
     mean = ("np.log(1 - AL)) / Y.shape[1]", "np.log(1 - AL)) / Y.size")
     report = bp.check(module(STAGES, mean, (' * (cache["A1"] > 0)', "")))
@@ -382,6 +387,7 @@ def test_a_cost_of_the_outputs_is_never_given_the_inputs():
     assert (alone.verdict, alone.absent) == ("pass", ("loss",))
 
 
+@pytest.mark.slow
 def test_a_slope_applied_twice_fails_only_beside_a_loss_that_contradicts_it():
     twice = ("A[-1] - y", "(A[-1] - y) * A[-1] * (1 - A[-1])")
     (finding,) = bp.check(module(NIELSEN, twice)).findings

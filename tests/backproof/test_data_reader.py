@@ -88,6 +88,7 @@ def test_every_format_gives_the_same_data(folder, name):
     assert data.input_range == ((0, 255) if "ubyte" in name else None)
 
 
+@pytest.mark.slow
 def test_rademacher_reads_every_format_without_the_labels(folder):
     def upper(name, *flags):
         arguments = ["rademacher", str(folder / name), "--radii", "1", "--json", *flags]
@@ -152,6 +153,7 @@ def peak_of(function):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_bombs_are_refused_before_they_are_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ANY_RATIO_BELOW", 2**20)
     monkeypatch.setattr(matlab, "run_isolated", run_forked)  # which inherits that limit

@@ -50,6 +50,7 @@ def test_a_broken_backward_pass_has_no_status_0_whatever_it_is_called(name, chan
     assert name in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words", "repair"),
     [
@@ -79,22 +80,26 @@ def test_a_loss_under_the_name_of_another_job_is_not_absent():
     assert not bp.check(target, convention="loss=check_net").absent
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_shaped_like_the_gradient_is_not_absent():
     shaped = ("keepdims=True).ravel().tolist())", ")) + params")
     assert said(code("loss_raises_dropped", shaped))[0] == "error"
 
 
+@pytest.mark.slow
 def test_code_that_raises_on_any_hidden_layer_is_no_linear_model():
     broken = code("unlabelled_squared_loss", ("self.weights[i].T @ db[0]", "undefined if i else 0"))
     assert said(broken)[0] == "error"
     assert said(broken, convention="depth=1")[0] == "warn"
 
 
+@pytest.mark.slow
 def test_a_stray_number_among_the_gradients_hides_nothing():
     changes = TRANSPOSED, (", axis=1, keepdims=True", ", keepdims=True"), ("AL - Y", "(AL - Y)[:1]")
     assert said(code("backward_raises", *changes))[0] == "error"
 
 
+@pytest.mark.slow
 def test_an_array_in_the_place_of_the_loss_is_an_error():
     changes = ('"b1": dh', '"b1": dh.sum(0)'), ("return loss, grads", "return W1, grads")
     assert said(code("bias_gradient_not_summed", *changes))[0] == "error"
@@ -113,6 +118,7 @@ def test_a_small_smooth_fault_is_not_taken_for_float32(change, verdict):
     assert bp.check(module(EX4, ("D2.T @ A1", change))).verdict == verdict
 
 
+@pytest.mark.slow
 def test_the_advice_to_leave_a_broken_part_out_works_and_the_first_line_says_so():
     broken = code("loss_raises_dropped")
     advice = next(note for note in bp.check(broken).notes if "--as" in note)
@@ -144,6 +150,7 @@ def test_a_bias_is_not_accused_as_a_faulty_lambda():
     assert said(cost)[0] == "error"
 
 
+@pytest.mark.slow
 def test_a_right_loss_passes_without_its_gradient():
     report = bp.check(code("right_loss_alone"))
     assert report.verdict in ("pass", "warn")
@@ -178,6 +185,7 @@ def test_the_exception_is_that_of_the_stated_depth():
     assert "NotImplementedError" in said(unfinished, convention="native,depth=2")[1]
 
 
+@pytest.mark.slow
 def test_stated_limits_hold_for_pytorch_too():
     pytest.importorskip("torch")
     objective = bp.Objective("tanh", "softmax", penalty="0")
@@ -198,6 +206,7 @@ def test_one_output_is_not_advised_where_it_would_empty_the_check():
     assert bp.check(no_backprop, objective, "native,outputs=1").verdict == "undecided"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["net.js", "net.c"])
 def test_another_language_points_to_the_protocol(run, name):
     Path(name).write_text("const squash = z => 1 / (1 + Math.exp(-z));\n")

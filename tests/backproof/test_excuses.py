@@ -243,6 +243,7 @@ def test_a_softmax_over_one_class_tests_nothing(lam):
     assert "one class" in report.undecided
 
 
+@pytest.mark.slow
 def test_a_check_that_only_sees_the_penalty_is_undecided():
     def no_backprop(thetas, X, Y, lam):
         kept = [np.c_[0 * theta[:, 0], theta[:, 1:]] for theta in thetas]

@@ -96,6 +96,7 @@ def test_under_strict_settings_for_warnings():
         assert state() == before
 
 
+@pytest.mark.slow
 def test_what_the_checked_code_does_to_the_process_is_undone():
     def untidy(thetas, X, Y, lam):
         warnings.simplefilter("error")

@@ -54,6 +54,7 @@ def test_a_pass_names_the_layers_that_it_could_not_see():
     assert "layer 1 could be off by half" in report.notes[-1]
 
 
+@pytest.mark.slow
 def test_an_answer_too_large_for_the_type_is_not_held_against_the_code():
     def exact_then_rounded(thetas, X, Y, lam):
         J, grads = n.stable([t.astype(float) for t in thetas], X.astype(float), Y, lam)

@@ -56,6 +56,7 @@ def test_an_unsound_model_file_is_refused(tmp_path, changes, words):
         read_model(tmp_path / "m.npz", "tanh")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["m.npz", "m.mat", "m.safetensors"])
 def test_layer_10_follows_layer_9(tmp_path, name):
     thetas = dict(sorted((f"Theta{k}", theta) for k, theta in enumerate(DEEP, start=1)))

@@ -63,6 +63,7 @@ def test_a_crash_is_shrunk_over_restarts(tmp_path):
     assert report.error_input.m == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "form", "mend"),
     [((), "%g", 17), ((), "%.15g", 17), ((), "%.16g", 17), (("-DSINGLE",), "%.7g", 9)],
@@ -134,6 +135,7 @@ def test_a_program_that_cannot_be_checked_says_why(command, message):
         pass
 
 
+@pytest.mark.slow
 def test_silence_ends_the_wait():
     command = program("time.sleep(60)")
     with pytest.raises(InputError, match=r"Silence.*flush"), bind_command(command, patience=1.5):

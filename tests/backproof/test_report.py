@@ -14,6 +14,7 @@ def report():
     return bp.check(cost)
 
 
+@pytest.mark.slow
 def test_the_counterexample_can_be_worked_by_hand(report):
     example = report.findings[0].counterexample
     assert (example.sizes, example.m) == ((1, 1), 1)

@@ -153,6 +153,7 @@ def test_pixels_are_never_held_as_floats_and_widen_when_they_must(read):
     np.testing.assert_array_equal(wide, [*pixels, [0.5] * 99 + [-1]])
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(st.floats(-1e300, 1e300), min_size=2, max_size=2), min_size=1, max_size=5),
     st.sampled_from([",.", ";,"]),

@@ -5,6 +5,7 @@ import backproof as bp
 from tests.support import networks as n
 
 
+@pytest.mark.slow
 @bp.parametrize_with_checks([n.stable], strict=True)
 def test_right_code_passes_each_check(check):
     check()

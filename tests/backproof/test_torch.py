@@ -106,6 +106,7 @@ def mlp(unit=nn.ReLU, *last):
     return nn.Sequential(nn.Linear(6, 8), unit(), nn.Dropout(), nn.Linear(8, 3), *last)
 
 
+@pytest.mark.slow
 def test_a_module_is_checked_and_left_as_it_was():
     module = mlp()
     before = copy.deepcopy(module.state_dict())
@@ -187,6 +188,7 @@ def test_faults_in_modules_are_caught(target):
     assert "fail" in spot_check(target)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "message"),
     [
@@ -202,6 +204,7 @@ def test_a_module_that_is_no_plain_network_is_refused(target, message):
         bind_framework(target)
 
 
+@pytest.mark.slow
 def test_a_loss_that_reads_the_original_module_is_refused_and_not_failed():
     model = nn.Sequential(nn.Linear(3, 4), nn.Sigmoid(), nn.Linear(4, 2))
 
@@ -220,6 +223,7 @@ def test_a_loss_that_reads_the_original_module_is_refused_and_not_failed():
             bp.check((model, stray))
 
 
+@pytest.mark.slow
 def test_a_file_s_model_is_found_among_its_layers_in_its_own_precision():
     class Layer(nn.Linear):
         pass

@@ -44,6 +44,7 @@ def test_hooks_are_kept(place, factor, verdict):
     assert all(parameter.grad is None for parameter in module.parameters())
 
 
+@pytest.mark.slow
 def test_a_report_names_the_hooks_that_it_ran():
     module = mlp(nn.ReLU())
     HOOKS["weight"](module, -1)
@@ -61,6 +62,7 @@ def test_a_hook_that_steps_the_original_is_refused_and_leaves_it_alone():
     assert torch.equal(weight, before)
 
 
+@pytest.mark.slow
 def test_a_frozen_layer_is_reported_as_having_no_gradient():
     module = mlp()
     module[0].requires_grad_(False)
@@ -129,6 +131,7 @@ class Keeping(nn.Sequential):
         return self.kept
 
 
+@pytest.mark.slow
 def test_a_module_may_keep_references_to_its_parameters_and_outputs():
     def loss(module, X, Y, lam):
         squares = sum((weight**2).sum() for weight in module.decayed)
@@ -200,6 +203,7 @@ def test_stating_an_objective_does_not_turn_a_refusal_into_a_failure(target):
         bp.check(target, bp.Objective("tanh", "softmax", penalty="0"))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_torchscript_module_is_refused():
     for module in (torch.jit.script(mlp()), torch.jit.trace(mlp(), torch.ones(2, 4))):
@@ -255,6 +259,7 @@ def squared_error(factor):
     return SquaredError
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("factor", "verdict"), [(2, "pass"), (1, "fail")])
 def test_a_loss_may_be_a_custom_function(factor, verdict):
     assert spot_check((mlp(), squared_error(factor))) == {verdict}

@@ -61,6 +61,7 @@ def test_right_code_meets_the_vectors_and_faulty_code_does_not(tmp_path, dtype):
     assert not all(agrees(case, *relu_network(case, dtype, gain=gain)) for case in cases)
 
 
+@pytest.mark.slow
 def test_limits_hold_and_a_seed_repeats(tmp_path):
     _, cases = written(tmp_path / "a", "--depth", "2", "--one-hot")
     assert all(case["layers"] == 2 and sum(case["Y"]) == case["m"] for case in cases)

@@ -172,6 +172,7 @@ def test_a_steep_activation_pays_its_constant():
     assert steep.bound == pytest.approx(plain.bound, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 4])
 @pytest.mark.parametrize("ends", [(0, 4), None])
 def test_the_bound_on_z_is_just_above_a_direct_estimate(count, ends):

@@ -121,6 +121,7 @@ def test_coin_flips_with_small_norms_get_a_bound_between_chance_and_one(hidden, 
         assert result.train_error < error == 0.5 <= result.bound < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("input_range", [(-1, 1), None])
 @pytest.mark.parametrize("learn", [luckiest_feature, least_squares])
 def test_a_real_signal_is_covered_by_a_useful_bound(learn, input_range):

@@ -194,6 +194,7 @@ formulas = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(formulas, st.sampled_from([1, 2, 5]), st.booleans())
 def test_a_range_holds_the_values(formula, start, is_tail):

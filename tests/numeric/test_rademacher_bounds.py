@@ -32,6 +32,7 @@ PRECISE = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(FEATURES, RADII, RADII)
 def test_exact_relu_values_lie_between_the_bounds(H, r0, r1):

@@ -24,6 +24,7 @@ def test_every_file_says_that_it_is_generated():
     assert {path.read_text()[:16] for path in GENERATED.glob("*.py")} == {"# Generated from"}
 
 
+@pytest.mark.slow
 def test_stale_missing_and_orphaned_files(tmp_path):
     folder = shutil.copytree(GENERATED, tmp_path / "generated")
     layer = folder / "layer.py"

@@ -58,6 +58,7 @@ def without_pull(distance, head=backprop.softmax_head):
     return replace(head(distance), pull=sp.S.Zero)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "fault"),
     [

@@ -48,6 +48,7 @@ def test_a_fault_is_named_in_the_code_s_own_words_and_shrunk():
     assert json.loads(json.dumps(report.to_dict()))["verdict"] == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("tensor", [0, 1])
 def test_a_fault_of_the_stated_size_changes_the_verdict(dtype, tensor):
@@ -61,6 +62,7 @@ def test_a_fault_of_the_stated_size_changes_the_verdict(dtype, tensor):
     assert bp.check_op(centred, (X, W), backward=scaled, dtype=dtype).verdict != right.verdict
 
 
+@pytest.mark.slow
 def test_a_small_smooth_fault_is_not_taken_for_float32():
     def changed(change):
         return bp.check_op(
@@ -74,6 +76,7 @@ def test_a_small_smooth_fault_is_not_taken_for_float32():
     assert changed(lambda dx: dx * 1.0000005).verdict in ("undecided", "fail")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stale", "verdict"), [(True, "fail"), (False, "pass")])
 def test_a_convolution_with_a_stale_index(stale, verdict):
     def forward(x, k):
@@ -90,6 +93,7 @@ def test_a_convolution_with_a_stale_index(stale, verdict):
     assert bp.check_op(forward, (X, X[:2, :2]), backward=backward).verdict == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("against", [None, "logsumexp"])
 @pytest.mark.parametrize(("from_result", "found"), [(True, ["cancellation"]), (False, [])])
 def test_a_common_offset_is_a_warning(against, from_result, found):
@@ -104,6 +108,7 @@ def test_a_common_offset_is_a_warning(against, from_result, found):
     assert codes(report) == found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_slopes_from_the_output_are_right(dtype):
     def sigmoid(x):
@@ -163,6 +168,7 @@ def test_an_object_is_checked_and_left_as_it_was():
     assert codes(bp.check_op(Dense(True), (X,))) == ["factor-transposed"]
 
 
+@pytest.mark.slow
 def test_a_layer_is_such_an_object():
     layer = bp.layer("layer_norm")
     bp.check_op(layer, (X, W, W), against=layer).require(strict=True)
@@ -198,6 +204,7 @@ def test_an_assignment_at_held_indices_warns_and_with_a_layer_fails():
     ]
 
 
+@pytest.mark.slow
 def test_a_size_that_the_code_fixes_is_held_unless_axes_names_it():
     def f(x):
         assert x.shape[1] == 4
@@ -313,6 +320,7 @@ def test_a_mask_of_exact_zeros_leaves_no_case_out(factor, found):
     assert report.cases > 30
 
 
+@pytest.mark.slow
 def test_an_argument_is_an_option_only_by_its_name():
     def normalised(x, gamma, beta, eps):
         return (x - x.mean(0)) / np.sqrt(x.var(0) + eps) * gamma + beta
@@ -339,6 +347,7 @@ def test_an_object_s_own_weights_are_said_to_be_unchecked():
     assert "own arrays" in str(bp.check_op(Dense(False), (X,))).splitlines()[0]
 
 
+@pytest.mark.slow
 def test_no_window_is_all_padding():
     layer = bp.layer("max_pool2d", kernel_size=2, padding=1, dilation=2)
 

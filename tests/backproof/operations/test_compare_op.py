@@ -27,6 +27,7 @@ def test_a_right_answer_passes_and_what_is_absent_is_named():
     assert "no gradient of input and" in str(bp.compare_op(y, RMS_NORM, (X, W)).require())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tensor", range(3))
 def test_a_fault_of_the_stated_size_changes_the_verdict(tensor):
     answer = list(rms_norm())
@@ -34,6 +35,7 @@ def test_a_fault_of_the_stated_size_changes_the_verdict(tensor):
     assert compared(*answer).verdict != "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1, 1e-20, 1e25])
 @pytest.mark.parametrize("factor", [2, -1, 0])
 def test_a_gross_fault_is_never_accepted(scale, factor):
@@ -62,6 +64,7 @@ def test_a_one_pass_variance_is_unstable_at_an_offset_and_not_wrong():
     assert [f.code for f in bp.compare_op(y, "layer_norm", (x,)).findings] == ["cancellation"]
 
 
+@pytest.mark.slow
 def test_tf32_products_pass_once_they_are_declared():
     def short(a):
         fraction, exponent = np.frexp(a)

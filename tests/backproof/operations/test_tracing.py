@@ -178,6 +178,7 @@ def test_a_shift_may_leave_the_trace():
     assert bp.check_op(f, (X[0],), backward=lambda g, x: f(x) * g).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_long_loop_is_refused():
     def f(x):
         for _ in range(10**9):
