@@ -104,7 +104,9 @@ def _report(outcome: Outcome, name: str, binding: Binding) -> Report:
             note = f"The rest shows no fault. To check it alone, give --as {left.settings}."
             outcome = replace(outcome, findings=(), notes=(*outcome.notes, note))
         outcome = replace(outcome, absent=(), undecided=None, error=outcome.error or left.error)
-    return Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
+    report = Report._of(replace(outcome, notes=(*binding.notes, *outcome.notes)), name, binding)
+    is_unsettled = report.verdict in ("error", "undecided")
+    return replace(report, _is_final=is_unsettled and bool(report.cases) and not binding.doubt)
 
 
 def run_case(

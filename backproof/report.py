@@ -1,20 +1,23 @@
 """The report of a check, as a record, as text and as JSON."""
 
+import linecache
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from decimal import ROUND_CEILING, Context
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from backproof.adapters.binding import Binding
-from backproof.text import one_line, printable, wrapped
+from backproof.text import one_line, printable, shortened, wrapped
 from numeric.case import Array, Case
-from proofs_check.conformance.records import Counterexample, Mismatch, Outcome
+from proofs_check.conformance.records import Counterexample, Finding, Mismatch, Outcome
 from proofs_check.conformance.subject import CandidateError
 
 _MAX_SHOWN = 150  # numbers in a counterexample that is printed whole
+_WIDEST_SOURCE = 110
 _WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
 
 
@@ -47,6 +50,8 @@ class Report(Outcome):
     target: str = ""
     # By a counterexample's sizes: lines that run the target on it, and its names for the entries.
     _terms: Mapping[tuple[int, ...], "_Terms"] = field(default_factory=dict)
+    # The code was read rightly, so what is broken or in doubt here is not cleared by a trace.
+    _is_final: bool = False
 
     @classmethod
     def _of(cls, outcome: Outcome, target: str = "", binding: Binding | None = None) -> "Report":
@@ -163,11 +168,23 @@ def _findings(report: Report) -> Iterator[str]:
             "",
             wrapped(f"{finding.kind} ({finding.code}): {finding.message}", "  ", "    "),
         )
+        yield from source_lines(finding, report.target)
         example = finding.counterexample
         if finding.kind == "imprecise" and example:
             yield from _table(example, report)
         elif not (following and following.counterexample is example):
             yield from _example(example, report)
+
+
+def source_lines(finding: Finding, target: str) -> Iterator[str]:
+    """The lines of the user's code that a finding points to, the likeliest first."""
+    if finding.lines:
+        yield ""
+    elsewhere = any(Path(place["file"]).name not in target for place in finding.lines)
+    for place in finding.lines:
+        text = linecache.getline(place["file"], place["line"]).strip()
+        where = f"{Path(place['file']).name}:" * elsewhere + str(place["line"])
+        yield shortened(one_line(f"    {where:>4} | {text}"), _WIDEST_SOURCE)
 
 
 def _rounded_up(number: float) -> float:

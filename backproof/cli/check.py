@@ -12,6 +12,7 @@ from backproof.cli import common, results
 from backproof.cli.objective_flags import objective_flags
 from backproof.cli.results import Result
 from backproof.cli.summary import show_summary
+from backproof.programs.flags import read_inputs
 from backproof.progress import progress
 from backproof.text import one_line
 from derivations.errors import InputError
@@ -30,6 +31,20 @@ def check(
     command: results.Command = None,
     dtype: results.Dtype = None,
     *,
+    run: Annotated[
+        bool, typer.Option("--run", help="Run a script until its first training steps.")
+    ] = False,
+    inputs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHAPES",
+            help="The arguments of a layer, if no call is found, as in 4x3,3x2,2,stride=2.",
+        ),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="LAYER", help="The built-in layer that the forward pass must be."),
+    ] = None,
     fields: dict[str, Any],
     seed: common.Seed = 0,
     strict: results.Strict = False,
@@ -43,14 +58,24 @@ def check(
     ] = None,
     json: common.Json = False,
 ) -> None:
-    """Validate implementations of a loss and its gradient."""
+    """Validate the gradients of networks, layers and training scripts."""
     from numeric.objective import Objective
 
     # Refused once, and not for each target. The code may bring a loss that suits any output.
     Objective(**dict(fields, loss=fields.get("loss", "squared")))
     results.check_flags(convention, dtype, timeout)
     named = _expanded(targets or [])
-    flags = {"convention": convention, "dtype": dtype, "fields": fields, "seed": seed}
+    flags: dict[str, Any] = {
+        "convention": convention,
+        "dtype": dtype,
+        "fields": fields,
+        "seed": seed,
+    }
+    tracing = {"run": run, "inputs": inputs, "against": against}
+    _check_tracing(tracing, {"--as": convention, "--command": command, "--dtype": dtype})
+    if run and not all(named.values()):
+        raise InputError("--run runs all of a file, so name each script, and no folder.")
+    flags |= tracing | {"timeout": timeout}
     jobs: list[dict[str, Any]] = [
         {"target": target, "command": False, "named": by_name, **flags}
         for target, by_name in named.items()
@@ -63,7 +88,9 @@ def check(
         _check_destination(save, len(jobs))
 
     replies = _replies(jobs, timeout)
-    found, helpers, unchecked = [], {}, []
+    found: list[Result] = []
+    shown: list[Result] = []
+    helpers, unchecked = {}, []
     for index, target in enumerate(job["target"] for job in jobs):
         reply = replies.get(index)
         if reply is None:
@@ -71,11 +98,15 @@ def check(
         elif isinstance(reply, dict) and "empty" in reply and not named.get(target, True):
             helpers[target] = reply["empty"]
         else:
-            found.append(Result.of(target, reply))
+            found += (each := Result.all_of(target, reply))
+            shown += (
+                r for r in each if named.get(target, True) or results.status(r.verdict, strict)
+            )
     # Each folder must hold something: a wrong path beside a right one is not a pass.
     for folder in filter(os.path.isdir, dict.fromkeys(targets or [])):
         if all(path in helpers for path in _files(folder)):
-            found.append(Result.of(folder, InputError(_nothing_in(folder))))
+            found += (each := Result.all_of(folder, InputError(_nothing_in(folder))))
+            shown += each
     saved = _save(found, save, dtype) if save else []
 
     if json:
@@ -88,16 +119,28 @@ def check(
             }
         )
     else:
-        for result in found:
-            if named.get(result.plain["target"], True) or results.status(result.verdict, strict):
-                results.show(result)
+        for result in shown:
+            results.show(result)
         if save:
             _show_saved(saved, save, each=len(jobs) == 1)
-        if len(jobs) > 1 or not all(named.values()):
+        if len(found) > 1 or len(jobs) > 1 or not all(named.values()):
             show_summary(found, list(helpers), len(unchecked))
     if unchecked:
         raise typer.Exit(common.INTERRUPTED)
     common.finish(results.status(result.verdict, strict) for result in found)
+
+
+def _check_tracing(tracing: dict[str, Any], others: dict[str, str | None]) -> None:
+    given = [f"--{name}" for name, value in tracing.items() if value not in (None, False)]
+    clashing = [flag for flag, value in others.items() if value is not None]
+    if given and (clashing := clashing or given[1:] * tracing["run"]):
+        raise InputError(f"{given[0]} does not go with {clashing[0]}. Drop one of them.")
+    if tracing["inputs"] is not None:
+        read_inputs(tracing["inputs"])
+    if tracing["against"] is not None:
+        from backproof.operations.layers import layer
+
+        layer(tracing["against"])
 
 
 def _replies(jobs: list[dict[str, Any]], timeout: float) -> dict[int, Any]:

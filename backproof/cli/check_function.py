@@ -51,7 +51,7 @@ def check_function(
         )
     except workers.WorkerError as error:
         reply = error
-    result = Result.of(target, reply)
+    (result,) = Result.all_of(target, reply)
     if json:
         common.print_json({"results": [result.plain]})
     else:
@@ -90,4 +90,4 @@ def job(
     elif plot:
         notes.append("There are no answers to plot.")
     report = replace(report, notes=tuple(dict.fromkeys(notes)))
-    return {"result": report.to_dict(), "text": str(report)}
+    return results.reply(report)

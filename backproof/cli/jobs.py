@@ -1,6 +1,7 @@
 """What a worker does for `check` and `replay`. Only workers import this."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -10,21 +11,22 @@ from typing import Any
 from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
 from backproof.adapters.limits import limited
+from backproof.cli import routes
+from backproof.cli.results import reply
+from backproof.cli.routes import NoImplementation
 from backproof.code_loading import load, split_target
 from backproof.code_loading.folders import has_entry_point, is_entry_point
-from backproof.conventions.errors import NothingFoundError
+from backproof.conventions.errors import AmbiguousError, NothingFoundError
 from backproof.conventions.objectives import choose
 from backproof.conventions.presets import read_request
 from backproof.conventions.signatures import suggests_another_job
 from backproof.report import Report, worst_of
+from backproof.workers import DEFAULT_TIMEOUT
 from derivations.errors import InputError
 from numeric.rounding import precision_of
 
 _FEWEST_PARAMETERS = 3  # the weights, the inputs and the labels
-
-
-class _NoImplementation(InputError):
-    """The file is readable, and nothing in it looks like a network."""
+_RUNNING_SHARE = 0.8  # of the time limit, after which tracing stops and says how far it got
 
 
 def check(
@@ -35,12 +37,28 @@ def check(
     fields: dict[str, Any],
     seed: int,
     named: bool = True,
+    run: bool = False,
+    inputs: str | None = None,
+    against: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> dict[str, Any]:
     """A target that is not `named` was found in a folder."""
-    try:
+
+    def by_presets() -> Report:
         with _bound(target, command, convention, dtype, fields, named) as bindings:
-            return _reply({n: checking.run(b, target, fields, seed) for n, b in bindings.items()})
-    except _NoImplementation as error:
+            return worst_of({n: checking.run(b, target, fields, seed) for n, b in bindings.items()})
+
+    deadline = time.monotonic() + _RUNNING_SHARE * timeout
+    if run:
+        from backproof.programs.running import check_script
+
+        return reply(check_script(target, fields, seed, deadline))
+    is_python = not command and not split_target(target)[0].lower().endswith(".m")
+    try:
+        if not is_python or convention or dtype:
+            return reply(by_presets())
+        return reply(*routes.reports(target, by_presets, fields, seed, inputs, against, deadline))
+    except NoImplementation as error:
         return {"empty": str(error)}
 
 
@@ -60,7 +78,7 @@ def replay(
         if left := ", ".join(name for name in bindings if name not in able):
             note = f"Run on {', '.join(able)}. The saved input or objective does not suit {left}."
             able = {n: replace(b, notes=(note, *b.notes)) for n, b in able.items()}
-        return _reply({name: checking.run_case(bound, *given) for name, bound in able.items()})
+        return reply(worst_of({n: checking.run_case(bound, *given) for n, bound in able.items()}))
 
 
 def replay_operation(target: str, file: str) -> dict[str, Any]:
@@ -68,12 +86,7 @@ def replay_operation(target: str, file: str) -> dict[str, Any]:
 
     if not split_target(target)[1]:
         raise InputError(f"Name the operation in the file, as in {target}:layer_norm.")
-    return _reply({"": replace(replay_op(file, load(target).value), target=target)})
-
-
-def _reply(reports: dict[str, Report]) -> dict[str, Any]:
-    report = worst_of(reports)
-    return {"result": report.to_dict(), "text": str(report)}
+    return reply(replace(replay_op(file, load(target).value), target=target))
 
 
 @contextmanager
@@ -103,7 +116,9 @@ def _bound(
             searched = not name and os.path.isfile(place) and isinstance(error, NothingFoundError)
             helper = searched and not has_entry_point(Path(place))
             reason = " ".join((str(error), *loaded.notes))
-            raise (_NoImplementation if helper else InputError)(reason) from None
+            kinds = (NothingFoundError, AmbiguousError, InputError)
+            kind = next(kind for kind in kinds if isinstance(error, kind))
+            raise (NoImplementation if helper else kind)(reason) from None
         yield {n: replace(b, notes=(*b.notes, *loaded.notes)) for n, b in bindings.items()}
 
 
@@ -121,15 +136,15 @@ def _bound_octave(
     if name not in ("", file.stem):
         raise InputError(f"Octave can call only the first function of {file}. Drop :{name}.")
     if not (found := outline(file)):
-        raise _NoImplementation(f"{file.name} has no function that returns a value.")
+        raise NoImplementation(f"{file.name} has no function that returns a value.")
     parameters, called = found
     promising = is_entry_point(file.stem, parameters)
     if len(parameters) < _FEWEST_PARAMETERS and "varargin" not in parameters:
-        raise _NoImplementation(
+        raise NoImplementation(
             f"{file.name} takes too few arguments for weights, inputs and labels."
         )
     if not (named or promising) and suggests_another_job(file.stem, parameters, called):
-        raise _NoImplementation(
+        raise NoImplementation(
             f"{file.name} seems to train, plot, test or call another function, so it was not run. "
             "To run it anyway, check it by itself."
         )
@@ -137,5 +152,5 @@ def _bound_octave(
         try:
             binding = checking.bind(function, convention, dtype, fields)
         except NothingFoundError as error:
-            raise (error if promising else _NoImplementation(str(error))) from None
+            raise (error if promising else NoImplementation(str(error))) from None
         yield binding

@@ -44,7 +44,7 @@ def replay(
         function, saved = "replay", counterexamples.read(file)
         job |= {"command": not target, "convention": convention, "dtype": dtype or saved.dtype}
     (reply,) = workers.run_all(f"backproof.cli.jobs:{function}", [job], timeout)
-    result = results.Result.of(code, reply)
+    (result,) = results.Result.all_of(code, reply)
     if json:
         common.print_json({"results": [result.plain]})
     else:

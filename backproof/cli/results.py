@@ -1,7 +1,7 @@
 """The results of `check` and `replay`: their flags, printing and exit status."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,9 @@ from backproof.cli import common
 from backproof.cli.common import FAILED, OK, UNUSABLE
 from backproof.text import one_line, wrapped
 from derivations.errors import InputError
+
+if TYPE_CHECKING:
+    from backproof.report import Report
 
 Convention = Annotated[
     str | None,
@@ -38,9 +41,10 @@ class Result:
     text: str
 
     @classmethod
-    def of(cls, target: str, reply: dict[str, Any] | InputError) -> "Result":
-        if isinstance(reply, dict) and "result" in reply:
-            return cls(reply["result"], reply["text"])
+    def all_of(cls, target: str, reply: dict[str, Any] | InputError) -> list["Result"]:
+        """A file of layers has one for each."""
+        if isinstance(reply, dict) and "reports" in reply:
+            return [cls(report["result"], report["text"]) for report in reply["reports"]]
         reason = reply["empty"] if isinstance(reply, dict) else str(reply)
         plain: dict[str, Any] = {
             "target": target,
@@ -56,11 +60,16 @@ class Result:
             "notes": [],
             "absent": [],
         }
-        return cls(plain, f"ERROR  {one_line(target)}\n\n{wrapped(reason, '  ')}")
+        return [cls(plain, f"ERROR  {one_line(target)}\n\n{wrapped(reason, '  ')}")]
 
     @property
     def verdict(self) -> str:
         return str(self.plain["verdict"])
+
+
+def reply(*reports: "Report") -> dict[str, Any]:
+    """What a worker sends back."""
+    return {"reports": [{"result": report.to_dict(), "text": str(report)} for report in reports]}
 
 
 def check_flags(convention: str | None, dtype: str | None, timeout: float) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 
-from backproof.code_loading.parsing import RUNNING_MAGICS, Block, complaint, is_python_2, parse
+from backproof.code_loading import python2
+from backproof.code_loading.parsing import RUNNING_MAGICS, Block, complaint, parse
 from backproof.code_loading.selection import Definition, Import, binds
 from derivations.errors import InputError
 from derivations.process_state import warnings_ignored
@@ -28,7 +29,8 @@ def read_notebook(path: Path, data: bytes) -> tuple[list[Block], list[str]]:
     doubts: dict[
         str, str
     ] = {}  # for a name, why its last definition may not be the one that counts
-    for number, source in enumerate(_code_cells(path, data), 1):
+    cells, kernel = _code_cells(path, data)
+    for number, source in enumerate(cells, 1):
         title, filename = f"Cell {number} of {path.name}", f"{path}, cell {number}"
         magic, arguments, text = _unwrapped(source)
         file = _python_file(arguments) if magic in _WRITING_MAGICS else None
@@ -40,10 +42,10 @@ def read_notebook(path: Path, data: bytes) -> tuple[list[Block], list[str]]:
             continue
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
         try:
-            block = Block(filename, number, parse(text, filename), file)
+            block = replace(parse(text, filename), cell=number, written_to=file)
         except SyntaxError as error:
             # Going on without a definition could put an older one of that name on trial.
-            if is_python_2(error) or _DEFINITION.search(text):
+            if _DEFINITION.search(text):
                 raise InputError(complaint(title, error)) from None
             notes.append(f"{complaint(title, error)} It was left out.")
             continue
@@ -57,16 +59,33 @@ def read_notebook(path: Path, data: bytes) -> tuple[list[Block], list[str]]:
         raise InputError(
             f"{doubts[name]} It may replace the earlier {name}. Remove that cell, or its %% line."
         )
-    return _with_written_files(path, blocks, notes)
+    blocks, translation_notes = _translated(path, blocks, kernel)
+    return _with_written_files(path, blocks, translation_notes + notes)
 
 
-def _code_cells(path: Path, data: bytes) -> list[str]:
+def _translated(
+    path: Path, blocks: list[Block], kernel: int | None
+) -> tuple[list[Block], list[str]]:
+    """The notebook and each file that it writes have their own `from __future__` imports."""
+    translated: list[Block] = []
+    notes: list[str] = []
+    for file in dict.fromkeys(block.written_to for block in blocks):
+        own = [block for block in blocks if block.written_to == file]
+        own, own_notes = python2.translate(file or path.name, own, kernel)
+        translated += own
+        notes += own_notes
+    return sorted(translated, key=lambda block: block.cell or 0), notes
+
+
+def _code_cells(path: Path, data: bytes) -> tuple[list[str], int | None]:
+    """The cells, and the major version of the Python that saved them, if that is known."""
     try:
         with warnings_ignored():
             # Not nbformat.reads, which validates: a flaw in an output is no concern of ours.
             notebook = nbformat.convert(nbformat.reader.reads(data, object_hook=_completed), 4)
         language = (notebook.metadata.get("kernelspec", {}).get("language") or "python").lower()
-        version = str(notebook.metadata.get("language_info", {}).get("version"))
+        version = notebook.metadata.get("language_info", {}).get("version")
+        version = version or notebook.metadata.get("kernelspec", {}).get("name")
         cells = [c.source.replace("\r\n", "\n") for c in notebook.cells if c.cell_type == "code"]
     except Exception:  # nbformat fails on a damaged file with errors of almost any type
         raise InputError(
@@ -75,12 +94,8 @@ def _code_cells(path: Path, data: bytes) -> list[str]:
         ) from None
     if not language.startswith("python"):
         raise InputError(f"{path.name} is a notebook in {language}. Only Python ones are read.")
-    if version.startswith("2."):
-        raise InputError(
-            f"{path.name} was saved by Python 2, where 1/m is 0. Convert it to Python 3, and "
-            "save it from a Python 3 kernel."
-        )
-    return cells
+    major = re.match(r"(?:python)?([23])\b", str(version))
+    return cells, int(major[1]) if major else None
 
 
 def _completed(node: dict[str, Any]) -> dict[str, Any]:

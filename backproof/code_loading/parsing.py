@@ -14,11 +14,6 @@ RUNNING_MAGICS = frozenset({"time", "capture", "prun", "debug", "memit"})
 _MOST_MAGICS = 200  # IPython tokenises the whole text again for each
 # IPython takes these without their % when they stand alone in a cell, and exports keep them so.
 _BARE_MAGIC = re.compile(r"^(\s*)(?=(?:pip|conda|cd|ls)\s)")
-_PYTHON_2 = re.compile(
-    r"""(?:^|:)\s*(?:print|exec)(?:\s+[\w'"\[-]|['"])"""
-    r"|^\s*except\s+[\w.]+\s*,\s*\w+\s*:|^\s*raise\s+\w+\s*,|<>|\b\d+L\b|\bur['\"]"
-    r"|\blambda\s*\(|^\s*def\s+\w+\s*\((?:[^=]*,)?\s*\(",
-)
 
 
 @dataclass(frozen=True)
@@ -29,14 +24,36 @@ class Block:
     cell: int | None
     body: list[ast.stmt]
     written_to: str | None = None  # the file that the cell saves its code in, instead of running it
+    python2: bool = False  # it has Python 2's syntax or names, and needs `python2.BUILTINS`
 
     def place(self, node: ast.stmt) -> str:
         return f"line {node.lineno}" if self.cell is None else f"cell {self.cell}"
 
 
-def parse(text: str, filename: str) -> list[ast.stmt]:
-    """The statements of `text` on their own lines, with Python in the place of each magic."""
+def parse(text: str, filename: str) -> Block:
+    """The statements of `text` on their own lines, with Python in the place of each magic.
+
+    Python 2's syntax is accepted too. `python2.translate` gives such a block its meaning.
+    """
     lines = [f"{line}\n" for line in text.split("\n")]
+    try:
+        return Block(filename, None, _statements(lines, filename))
+    except SyntaxError as error:
+        from backproof.code_loading.python2_syntax import parse_python2
+
+        try:  # by now `lines` holds no magics
+            module = parse_python2("".join(lines), filename)
+            return Block(filename, None, _Magics().visit(module).body, python2=True)
+        except (ValueError, RecursionError, MemoryError):
+            raise error from None
+        except SyntaxError as other:
+            # The version that reads further is the one that the text is written in.
+            is_further = error.lineno and (other.lineno or 0) > error.lineno
+            raise other if is_further else error from None
+
+
+def _statements(lines: list[str], filename: str) -> list[ast.stmt]:
+    """Translates the magics in `lines`, in place."""
     for _ in range(_MOST_MAGICS + 1):
         try:
             module = _parse("".join(lines), filename)
@@ -47,7 +64,6 @@ def parse(text: str, filename: str) -> list[ast.stmt]:
             raise SyntaxError(str(error) or "it is nested too deeply") from None
         except SyntaxError as error:
             index = min(error.lineno or 1, len(lines)) - 1
-            error.text = lines[index]
             lines[index] = _BARE_MAGIC.sub(r"\1%", lines[index])
             if not _translate_next_magic(lines):
                 raise
@@ -118,7 +134,7 @@ def _code_of(method: str, arguments: list[str]) -> str:
 def _placed(code: str, place: ast.stmt) -> list[ast.stmt]:
     """The statements of a magic's `code`, on the magic's line. Empty if it is not Python."""
     try:
-        body = parse(code, "<magic>")
+        body = parse(code, "<magic>").body
     except SyntaxError:
         return []
     if place.col_offset and any(isinstance(statement, ast.ImportFrom) for statement in body):
@@ -128,16 +144,7 @@ def _placed(code: str, place: ast.stmt) -> list[ast.stmt]:
     return body
 
 
-def is_python_2(error: SyntaxError) -> bool:
-    return "Missing parentheses in call" in error.msg or bool(_PYTHON_2.search(error.text or ""))
-
-
 def complaint(name: str, error: SyntaxError) -> str:
     """A sentence on the syntax error in the file or cell called `name`."""
     line = f"line {error.lineno}: " if error.lineno else ""
-    if is_python_2(error):
-        return (
-            f"{name} is written in Python 2 ({line}{(error.text or '').strip()[:60]}). Convert it "
-            "to Python 3, and mind that / no longer rounds whole numbers down."
-        )
     return f"{name} is not valid Python ({line}{error.msg})."

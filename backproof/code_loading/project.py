@@ -9,42 +9,50 @@ import itertools
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from backproof.code_loading.neighbours import imported_by_functions, neighbouring_modules
 from backproof.code_loading.parsing import Block
-from backproof.code_loading.script import AbsentName, Script
+from backproof.code_loading.script import AbsentName, Rewriter, Script
 from backproof.code_loading.sources import read_blocks
 from backproof.shadowing import HOME, PACKAGES
 
 _ANCESTORS = 3  # folders above the file in which a module that is not installed may lie
+_MAX_LISTED = 4
+MODULE_PREFIX = "_backproof_"  # of the name of each module that a Project loads
 _serial = itertools.count(1)
 
 
 class Project:
     """The files that one target in `folder` can import."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, rewriter: Rewriter | None = None) -> None:
+        self.folder, self._rewriter = folder, rewriter
         self.scripts: dict[Path, Script] = {}
         self._modules: dict[Path, ModuleType] = {}
         self._written: dict[Path, list[Block]] = {}  # the files that a notebook's cells would write
         self._roots = [folder]
         self._python_path = list(sys.path)
         self._running = 0  # files whose top level is being run
+        self._neighbours: dict[str, list[Path]] = {}  # the matches for each name that was sought
+        self._guessed: dict[str, Path] = {}  # those of them that were taken
+        self._imports: list[tuple[str, Path]] = []  # those that wait until a function is called
 
-    def load(self, path: Path, asked: set[str] | None = None) -> ModuleType:
+    def load(self, path: Path, asked: set[str] | None = None, *, main: bool = False) -> ModuleType:
         """The module for a file or a folder."""
         if path in self._modules:
             return self._modules[path]
         source = path / "__init__.py" if path.is_dir() else path
-        name = f"_backproof_{next(_serial)}_{path.name.partition('.')[0]}"
+        name = f"{MODULE_PREFIX}{next(_serial)}_{path.name.partition('.')[0]}"
         if source.name.endswith(tuple(EXTENSION_SUFFIXES)):
             return self._modules.setdefault(path, _extension(path))
-        script = Script(source, name, self._import)
+        name = "__main__" if main else name
+        script = Script(source, name, self._import, self._rewriter)
         if path.is_dir():
             script.names["__path__"] = [str(path)]
         # Dataclasses and `inspect` look a class's module up by its name.
@@ -68,6 +76,7 @@ class Project:
         if path in self._written:
             return self._written[path], []
         blocks, notes = read_blocks(path)
+        self._imports += [(name, path) for name in imported_by_functions(blocks)]
         for block in blocks:
             if block.written_to:
                 self._written.setdefault(path.parent / block.written_to, []).append(block)
@@ -93,8 +102,38 @@ class Project:
             return near[0]
         if name in sys.modules or find_spec(name):
             return None
-        above = (_entry(root, name) for root in self.folder.parents[:_ANCESTORS])
-        return next(filter(None, [*near, *above]), None)
+        # Python imports a package from the folder above it, and not from inside.
+        parents = sorted(
+            self.folder.parents[:_ANCESTORS], key=lambda p: (p / "__init__.py").exists()
+        )
+        above = (_entry(root, name) for root in parents)
+        found = next(filter(None, [*near, *above]), None)
+        return found or (self._neighbour(name, importer) if importer else None)
+
+    def _neighbour(self, name: str, importer: Path) -> Path | None:
+        if name not in self._neighbours:
+            self._neighbours[name] = neighbouring_modules(self.folder, name)
+        found = [path for path in self._neighbours[name] if path != importer]
+        if len(found) > 1:
+            listed = ", ".join(os.path.relpath(path, self.folder) for path in found[:_MAX_LISTED])
+            rest = f" and {len(found) - _MAX_LISTED} more" if len(found) > _MAX_LISTED else ""
+            raise ImportError(f"{name} may be any of {listed}{rest}. Put yours beside the file.")
+        if found:
+            self._guessed[name] = found[0]
+        return found[0] if found else None
+
+    def notes(self) -> list[str]:
+        for name, importer in self._imports:
+            with suppress(ImportError):  # raised again if the function is called
+                self.find(name, importer)
+        return [
+            *(note for script in self.scripts.values() for note in script.notes()),
+            *(
+                f"{name} is not on the import path. It is taken from "
+                f"{os.path.relpath(path, self.folder)}, the only match in the folders nearby."
+                for name, path in self._guessed.items()
+            ),
+        ]
 
     def descend(self, module: ModuleType, parts: Sequence[str]) -> ModuleType:
         for part in parts:

@@ -6,12 +6,14 @@ import ast
 import builtins
 import copy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from backproof.code_loading import python2
 from backproof.code_loading.parsing import Block
 from backproof.code_loading.selection import (
     Definition,
@@ -32,6 +34,15 @@ _DEFERRED = (
 )
 _MAX_LINES = 20_000  # of the user's own code, run for one top-level statement
 _MAX_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    """Changes each statement before it is run."""
+
+    rewrite: Callable[[ast.stmt, str], list[ast.stmt]]  # it is also given the file's name
+    builtins: Mapping[str, Any]  # that the changed code needs
+    whole: bool = False  # run all top-level code, as Python does
 
 
 class AbsentName(NameError):
@@ -56,13 +67,16 @@ class _Builtins(dict[str, Any]):
 class Script:
     """One file as a module. `importer` takes the place of `__import__` in it."""
 
-    def __init__(self, path: Path, name: str, importer: Callable[..., Any]) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, name: str, importer: Callable[..., Any], rewriter: Rewriter | None = None
+    ) -> None:
+        self.path, self._rewriter = path, rewriter
         self.module = ModuleType(name)
         self.names = vars(self.module)
         self.names.update(
             __file__=str(path), __builtins__=_Builtins(self, importer), __getattr__=self._attribute
         )
+        self.names["__builtins__"].update(rewriter.builtins if rewriter else {})
         self.absent: dict[str, str] = {}  # name: why
         self.starred: list[Script] = []  # the files that it imported * from
         self._deferred: dict[str, tuple[ast.stmt, Block]] = {}
@@ -72,13 +86,18 @@ class Script:
 
     def run(self, blocks: list[Block], notes: list[str], asked: set[str] | None) -> None:
         self._notes = notes
+        if any(block.python2 for block in blocks):
+            self.names["__builtins__"].update(python2.BUILTINS)
         body = [node for block in blocks for node in block.body]
         self.module.__doc__ = ast.get_docstring(ast.Module(body, []), clean=False)
         self._selection = Selection(body, asked)
         self._unguarded = {n for node in body if not is_main_guard(node) for n in binds(node)}
         self._defined_at: dict[str, str] = {}
         for block in blocks:
-            self._run_all(block.body, block)
+            if self._rewriter and self._rewriter.whole:
+                self._run_whole(block)
+            else:
+                self._run_all(block.body, block)
 
     def notes(self) -> list[str]:
         if not self._skipped:
@@ -111,6 +130,21 @@ class Script:
         except (KeyError, AbsentName) as error:
             reason = str(error) if isinstance(error, AbsentName) else None
             raise AttributeError(reason or f"{self.path.name} does not define {name}.") from None
+
+    def _run_whole(self, block: Block) -> None:
+        """A module that is missing stops the program only where it is used."""
+        for node in block.body:
+            if isinstance(node, Import):
+                self._run_import(node, block)
+            else:
+                exec(self._compiled(node, block), self.names)
+
+    def _compiled(self, node: ast.stmt, block: Block) -> CodeType:
+        body = self._rewriter.rewrite(node, block.filename) if self._rewriter else [node]
+        # Annotations stay unevaluated, since they often name modules that nothing else needs.
+        flags = __future__.annotations.compiler_flag
+        code: CodeType = compile(ast.Module(body, []), block.filename, "exec", flags)
+        return code
 
     def _run_all(self, body: list[ast.stmt], block: Block) -> None:
         for node in body:
@@ -179,10 +213,8 @@ class Script:
         return node
 
     def _attempt(self, node: ast.stmt, block: Block) -> None:
-        # Annotations stay unevaluated, since they often name modules that nothing else needs.
-        flags = __future__.annotations.compiler_flag
         try:
-            code = compile(ast.Module([node], []), block.filename, "exec", flags)
+            code = self._compiled(node, block)
             if isinstance(node, Import | ast.Try):
                 exec(code, self.names)
             else:

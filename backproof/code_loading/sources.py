@@ -3,6 +3,7 @@
 from importlib.util import decode_source
 from pathlib import Path
 
+from backproof.code_loading import python2
 from backproof.code_loading.parsing import Block, complaint, parse
 from derivations.errors import InputError
 
@@ -23,7 +24,7 @@ def read_blocks(path: Path) -> tuple[list[Block], list[str]]:
         cause = f"Python cannot read the text of {path.name} ({error}). Save it as UTF-8."
         raise _unreadable(path, cause) from None
     try:
-        return [Block(str(path), None, parse(text, str(path)))], []
+        return python2.translate(path.name, [parse(text, str(path))])
     except SyntaxError as error:
         raise _unreadable(path, complaint(path.name, error)) from None
 

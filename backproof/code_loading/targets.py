@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from backproof.code_loading.project import Project
+from backproof.code_loading.script import Rewriter
 from backproof.extras import install_advice
 from derivations.errors import InputError, unknown_name
 
@@ -26,13 +27,13 @@ def split_target(target: str) -> tuple[str, str]:
     return place, name
 
 
-def load(target: str) -> Loaded:
+def load(target: str, rewriter: Rewriter | None = None) -> Loaded:
     """The object for `file.py:name` or `module:name`, or the module for a file or a notebook."""
     place, name = split_target(target)
     first = name.partition(".")[0]
     if os.path.isfile(place):
         path = Path(place).resolve()
-        project = Project(path.parent)
+        project = Project(path.parent, rewriter)
         module = project.load(path, {first})
     elif os.path.isdir(place) and not name:
         raise InputError(f"{place} is a folder. Name a file in it.")
@@ -41,12 +42,10 @@ def load(target: str) -> Loaded:
     ):
         raise InputError(f"There is no file or folder {place}.")
     else:
-        project = Project(Path.cwd())
+        project = Project(Path.cwd(), rewriter)
         module = _module(place, project)
-    scripts = project.scripts.values()
     value = _named(module, name, project) if name else module
-    notes = tuple(note for script in scripts for note in script.notes())
-    return Loaded(value, notes)
+    return Loaded(value, tuple(project.notes()))
 
 
 def _module(name: str, project: Project) -> ModuleType:

@@ -6,7 +6,7 @@ from typing import Any
 
 from backproof.conventions import evidence, failures
 from backproof.conventions.closeness import attempt, probe
-from backproof.conventions.errors import SeveralFoundError, several
+from backproof.conventions.errors import AmbiguousError, SeveralFoundError, several
 from backproof.conventions.matches import Match, Search
 from backproof.conventions.presets import ABSENT
 from backproof.conventions.record import open_choices
@@ -136,7 +136,7 @@ def _one_host(search: Search, matches: list[Match]) -> Match:
     names = [match.host.name or match.best[-1].source.call.name for match in outer]
     if all(map(_is_class, outer)):
         raise SeveralFoundError({name: search.code.members[name] for name in names})
-    raise InputError(several(names))
+    raise AmbiguousError(several(names))
 
 
 def _one_source(match: Match, trials: list[Trial], gradient: Source | None) -> Source | None:
@@ -165,7 +165,7 @@ def _one_source(match: Match, trials: list[Trial], gradient: Source | None) -> S
     rivals = [trial for trial in trials if standing(trial) == top]
     if len(rivals) > 1 and top[-1]:
         names = [t.source.call.name for t in rivals]
-        raise InputError(
+        raise AmbiguousError(
             f"Several functions give the {part}: {', '.join(names)}. Choose one, as in "
             f"--as {match.family + ',' if match.family else ''}{part}={names[0]}."
         )

@@ -10,7 +10,11 @@ class NothingFoundError(InputError):
     """The code gives no loss and no gradient, so there is not even a choice to make."""
 
 
-class SeveralFoundError(InputError):
+class AmbiguousError(InputError):
+    """The user has to choose."""
+
+
+class SeveralFoundError(AmbiguousError):
     """Each of `members` is a whole implementation by itself."""
 
     def __init__(self, members: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from backproof.code_loading.project import MODULE_PREFIX
 from backproof.conventions.scripts import identifier
 from backproof.conventions.signatures import (
     Function,
@@ -49,7 +50,7 @@ def code_of(f: Any) -> Code:
         scope = f if isinstance(f, Mapping) else vars(f)
         defined = {n: v for n, v in scope.items() if inspect.isclass(v) or inspect.isroutine(v)}
         if isinstance(f, ModuleType):
-            defined = {n: v for n, v in defined.items() if _is_defined_in(v, f)}
+            defined = _offered_by(f, defined)
         # Of two names for one function, the first is its own.
         first = {id(value): name for name, value in reversed(defined.items())}
         return Code({n: v for n, v in defined.items() if first[id(v)] == n}, named=False)
@@ -65,6 +66,22 @@ def code_of(f: Any) -> Code:
         name = name if name.isidentifier() else "f"
         members[f"{name}{index + 1}" if name in members else name] = item
     return Code(members, named=True)
+
+
+def _offered_by(module: ModuleType, members: dict[str, Any]) -> dict[str, Any]:
+    """What the module defines, and its imports from files nearby if it only puts those together.
+
+    Otherwise imports are left out, so that a right one cannot hide the module's own faulty code.
+    """
+    own = {name: value for name, value in members.items() if _is_defined_in(value, module)}
+    code = Code(own, named=False)
+    if code.functions() or code.objects():
+        return own
+    return {
+        name: value
+        for name, value in members.items()
+        if name in own or str(getattr(value, "__module__", "")).startswith(MODULE_PREFIX)
+    }
 
 
 def _is_defined_in(value: Any, module: ModuleType) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.calling import GLUE, call, coarsest, numpy_type, read_loss
+from backproof.adapters.steps import gradient_of_step
 from backproof.conventions import arrays
 from backproof.conventions.record import Layout
 from backproof.conventions.signatures import Assignment, Function, call_source, hinted
@@ -22,7 +23,6 @@ from numeric.rounding import Precision
 from proofs_check.conformance.subject import Answer, CandidateError
 
 RATE = 0.5  # of an update step: not 1, so that a rate left out shows, and exact to divide by
-_UPDATE_ROUNDINGS = 4
 SIZES = "sizes = [X.shape[1], *map(len, thetas)]"
 PAIRS = "data = [(a[:, None], b[:, None]) for a, b in zip(x.T, y.T)]"
 VALUES = {
@@ -257,13 +257,7 @@ class Source:
                     f"Wrong shape: the step turns {key} from {before.shape} into {np.shape(after)}."
                 )
         old, new = (self._native(parts, result, case) for parts in (result.before, result.after))
-        lost = (self.call.precision or precision).gamma(_UPDATE_ROUNDINGS) / RATE
-        with np.errstate(all="ignore"):
-            grads = tuple((a - b) / RATE for a, b in zip(old, new, strict=True))
-            slack = tuple(
-                lost * (abs(a) + np.where(np.isfinite(b), abs(b), 0))
-                for a, b in zip(old, new, strict=True)
-            )
+        grads, slack = gradient_of_step(old, new, RATE, self.call.precision or precision)
         changed = tuple(name for name in result.changed if name not in result.weight_names)
         return Answer(None, grads, precision, changed, slack)
 

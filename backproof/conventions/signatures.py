@@ -36,9 +36,10 @@ _OTHER_JOBS = re.compile(
     r"|batch|mini|loss|cost)))(_|$)|gradcheck"
 )
 _OUTSIDE = re.compile(
-    r"input|raw_input|open|plt|pyplot|pylab|imshow|savefig|minimize|fmin\w*|loadmat|loadtxt"
-    r"|read_csv|urlopen|system|subprocess|sleep|savez?|savetxt|dump|feval"
+    r"input|raw_input|open|savefig|minimize|fmin\w*|loadmat|loadtxt|read_csv|urlopen|system"
+    r"|subprocess|sleep|savez?|savetxt|dump|feval"
 )
+_PLOTS = ("plt", "pyplot", "pylab", "imshow")
 _PARTS = {"loss": "cost|loss|objective|entropy", "gradient": "grad|back"}
 
 
@@ -218,8 +219,13 @@ def suggests_another_job(name: str, parameters: Iterable[str], used: Iterable[st
     return bool(
         _OTHER_JOBS.search(words)
         or any(_LOOPS.search(parameter.lower()) for parameter in parameters)
-        or any(map(_OUTSIDE.fullmatch, used))
+        or any(map(reaches_outside, used))
     )
+
+
+def reaches_outside(name: str, *, plots: bool = True) -> bool:
+    """Whether code that uses this name may prompt, touch files or, if that counts, plot."""
+    return bool(_OUTSIDE.fullmatch(name)) or (plots and name in _PLOTS)
 
 
 def _attributes(function: Function) -> set[str]:

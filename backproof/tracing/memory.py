@@ -56,6 +56,9 @@ class Memory:
     def knows(self, view: View) -> bool:
         return view.buffer in self._held
 
+    def keep(self, view: View) -> None:
+        self._owners.append(view.owner)
+
     def read(self, view: View) -> Node:
         held, order = self._held[view.buffer], view.order
         if not isinstance(held, Node) or order is None or not math.prod(view.shape):
@@ -67,7 +70,7 @@ class Memory:
     def write(self, view: View, node: Node) -> None:
         order = view.order
         if order is not None and math.prod(view.shape) == view.length:
-            self._owners.append(view.owner)
+            self.keep(view)
             self._held[view.buffer] = build.transpose(build.broadcast(node, view.shape), order)
         else:
             self.ids(view)[...] = self.trace.ids(node)
@@ -75,7 +78,7 @@ class Memory:
     def ids(self, view: View) -> np.ndarray:
         """The numbers of its entries, as a view that may be written to."""
         if not self.knows(view):
-            self._owners.append(view.owner)
+            self.keep(view)
             self._held[view.buffer] = as_node(view.contents())
         held = self._held[view.buffer]
         if isinstance(held, Node):

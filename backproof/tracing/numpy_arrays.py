@@ -24,6 +24,15 @@ def _active() -> "NumPyTrace | None":
     return getattr(_ACTIVE, "trace", None)
 
 
+@contextmanager
+def activated(trace: "NumPyTrace") -> Iterator[None]:
+    previous, _ACTIVE.trace = _active(), trace
+    try:
+        yield
+    finally:
+        _ACTIVE.trace = previous
+
+
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(mapped(change, each) for each in value)
@@ -244,6 +253,5 @@ def tracing(trace: "NumPyTrace", scope: dict[str, Any]) -> Iterator[None]:
             if id(names[name]) in replaced:
                 restore.callback(names.__setitem__, name, names[name])
                 names[name] = replaced[id(names[name])]
-        restore.callback(setattr, _ACTIVE, "trace", None)
-        _ACTIVE.trace = trace
-        yield
+        with activated(trace):
+            yield

@@ -108,6 +108,8 @@ class NumPyTrace(Trace):
             return self.holding(result, self.node(args[-1])) if fills else self.adopted(result)
         if name in numpy_rules.MOVES and args:
             return self._moving_function(function, args, options)
+        if name in numpy_rules.INSERTS:
+            return self._inserting(function, list(args), dict(options))
         if name == "sort":
             axis = options.get("axis", args[1] if len(args) > 1 else -1)
             return np.take_along_axis(args[0], args[0].argsort(axis), axis)
@@ -132,6 +134,16 @@ class NumPyTrace(Trace):
             return self.adopted(result)
         return self.holding(result, self.record(node, name))
 
+    def _inserting(self, function: Any, args: list[Any], options: dict[str, Any]) -> Any:
+        k = numpy_rules.INSERTS[function.__name__]
+        values = options.pop("values") if "values" in options else args.pop(k)
+        before, after = self.pinned(args[1:k]), args[k:]
+
+        def move(data: Any) -> Any:
+            return function(data[0], *before, data[1], *after, **options)
+
+        return self.moved(move, (args[0], values), function.__name__)
+
     def _moving_function(
         self, function: Any, args: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
@@ -146,7 +158,7 @@ class NumPyTrace(Trace):
             whole = self.holding(np.array(plain(args[0])), self.node(args[0]))
             return self.holding(result, self.node(self.converted(whole, result.dtype)))
         if name == "pad":
-            if options.get("mode", (*rest, "constant")[1]) not in (
+            if options.get("mode", (*rest, "constant", "constant")[1]) not in (
                 "constant",
                 "edge",
                 "reflect",

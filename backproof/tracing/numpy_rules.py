@@ -89,7 +89,8 @@ def _norm(x: Node, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
 
 def _correlated(flip: bool) -> Callable[..., Node]:
     def rule(a: Node, v: Node, mode: str = "full" if flip else "valid") -> Node:
-        if v.rank != a.rank or any(k > n for k, n in zip(v.shape, a.shape, strict=True)):
+        longer = any(k > n for k, n in zip(v.shape, a.shape, strict=False))
+        if v.rank != a.rank or (longer and mode != "full"):
             raise NotImplementedError
         for axis, size in enumerate(v.shape) if flip else ():
             v = build.along(v, axis, np.arange(size)[::-1])
@@ -119,6 +120,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "norm": _norm,
     "convolve": _correlated(flip=True),
     "correlate": _correlated(flip=False),
+    "convolve2d": _correlated(flip=True),
+    "correlate2d": lambda a, v, mode="full": _correlated(flip=False)(a, v, mode),
     "softmax": lambda x, axis=None: rules.softmax(x, axis),
     "log_softmax": lambda x, axis=None: x - rules.logsumexp(x, axis),
     "logsumexp": lambda a, axis=None, *, keepdims=False: rules.logsumexp(a, axis),
@@ -139,6 +142,7 @@ MOVES = frozenset(
         "copy",
         "delete",
         "diag",
+        "diagflat",
         "diagonal",
         "dstack",
         "expand_dims",
@@ -172,6 +176,8 @@ MOVES = frozenset(
         "vstack",
     ]
 )
+# These move the entries of their first argument and of the one at this position.
+INSERTS = {"append": 1, "insert": 2}
 # NumPy writes these with ufuncs and methods, which are traced.
 COMPOSITES = frozenset(
     [

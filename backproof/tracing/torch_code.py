@@ -24,7 +24,7 @@ def _numbers(tensor: Any) -> np.ndarray:
     return np.asarray(tensor.detach().to("cpu", torch.float64).numpy())
 
 
-def _view(tensor: Any) -> View:
+def view_of(tensor: Any) -> View:
     storage = tensor.untyped_storage()
     length = storage.nbytes() // tensor.element_size()
     return View(
@@ -76,7 +76,7 @@ class TorchTrace(Trace):
             return value
         if value.is_complex() or value.layout != torch.strided:
             self.refuse("a complex or sparse tensor")
-        view = _view(value)
+        view = view_of(value)
         if value.numel() and self.memory.knows(view):
             return self.memory.read(view)
         return as_node(_numbers(value))
@@ -86,12 +86,16 @@ class TorchTrace(Trace):
             self.types.add(str(tensor.dtype).removeprefix("torch."))
         if tensor.numel():
             fits = math.prod(node.shape) == tensor.numel()
-            self.memory.write(_view(tensor), build.reshape(node, tensor.shape) if fits else node)
+            self.memory.write(view_of(tensor), build.reshape(node, tensor.shape) if fits else node)
 
     def pinned(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor) and not value.is_floating_point():
             self.pin(self.node(value), _numbers(value))
         return value
+
+    def stops(self, tensor: Any | None) -> bool:
+        """Whether a `detach` of the tensor, or for None a `no_grad`, stops the gradient."""
+        return True
 
     def dispatched(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         schema = operator._schema
@@ -103,7 +107,7 @@ class TorchTrace(Trace):
         if torch.Tag.nondeterministic_seeded in operator.tags and "attention" not in name:
             raise Untraceable(f"It is random: it uses {self.at(name)}. Turn dropout off.")
         detaches = name == "detach" and not self.outermost and not _in_custom_function()
-        if detaches and (node := self.node(args[0])).varies:
+        if detaches and self.stops(args[0]) and (node := self.node(args[0])).varies:
             self.store(result := args[0].clone(), self.record(build.stop(node), name))
             return result
         if operator.is_view or torch.Tag.inplace_view in operator.tags or name == "_unsafe_view":
@@ -130,6 +134,7 @@ class TorchTrace(Trace):
             inner = f", through {name}" if self.outermost else ""
             self.refuse(f"PyTorch's {self.outermost or name}{inner}")
         held = not torch.is_grad_enabled() and not self.outermost and not _in_custom_function()
+        held = held and self.stops(None)
         for tensor, node in zip(results, [*(found or ()), *[None] * len(results)], strict=False):
             if node is not None:
                 if held and node.varies:
@@ -137,7 +142,7 @@ class TorchTrace(Trace):
                     old = nodes.get(id(args[0])) if in_place else None
                     node = build.stop(node) + (old - build.stop(old)) if old else build.stop(node)
                 self.store(tensor, self.record(node, self.outermost or name))
-            elif self.memory.knows(_view(tensor)):
+            elif self.memory.knows(view_of(tensor)):
                 self.store(tensor, as_node(_numbers(tensor)))
         return result
 

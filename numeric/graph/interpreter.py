@@ -68,14 +68,14 @@ def run(
             if node in names:
                 values[node] = arithmetic.given(names[node], arrays[names[node]])
                 continue
-            values[node] = _step(node, [values[each] for each in node.operands], arithmetic, sizes)
+            values[node] = step(node, [values[each] for each in node.operands], arithmetic, sizes)
             for operand in node.operands:
                 if last_use[operand] is node and operand not in kept:
                     values.pop(operand, None)
     return values
 
 
-def _step(node: Node, operands: list[Any], arithmetic: Arithmetic, sizes: Sizes) -> Any:
+def step(node: Node, operands: list[Any], arithmetic: Arithmetic, sizes: Sizes) -> Any:
     shape = shape_at(node, sizes)
     match node.op:
         case Map():

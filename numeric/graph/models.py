@@ -20,6 +20,7 @@ class Model:
     rearranged: bool = True  # products of sums may be multiplied out
     lenient: bool = False  # it also allows for saturation, overflow and underflow on the way
     even_ties: bool = False  # ties of a maximum share its gradient equally
+    exact_ties: bool = False  # equal values compare as equal, as `relu(z) <= 0` relies on
 
     @property
     def working(self) -> Precision:

@@ -257,6 +257,8 @@ class _Rounding:
         if a.whole and b.whole:
             return _Test(Condition(holds, holds, holds), True)
         near = abs(a.value - b.value) <= self.tracked(a).error + self.tracked(b).error
+        if self.model.exact_ties and not self.in_slope:
+            near &= a.value != b.value
         return _Test(Condition(holds, holds & ~near, holds | near), False)
 
     def both(self, a: _Test, b: _Test) -> _Test:

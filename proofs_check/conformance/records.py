@@ -1,7 +1,7 @@
 """What a check finds."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
 
 from numeric.case import Case
 from numeric.objective import Objective
@@ -38,12 +38,19 @@ class Counterexample(Case):
         return cls(case.thetas, case.X, case.Y, case.lam, mismatches)
 
 
+class SourceLine(TypedDict):
+    file: str
+    line: int
+
+
 @dataclass(frozen=True)
 class Finding:
     kind: Kind
     code: str  # names the cause, such as "bias-penalized"
     message: str
     counterexample: Counterexample | None = None
+    # At most three lines of the user's code where the fault may lie, the likeliest first.
+    lines: list[SourceLine] = field(default_factory=list, hash=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def write(files):
 def test_a_folder_gives_each_file_its_own_result(run):
     crash = RIGHT.replace("m = len(X)", "import os; os.abort()")
     files = {"right.py": NOISY + "input()", "sub/wrong.py": FAULTY, "crash.py": crash}
-    files |= {"old.py": "print 'a'", "numeric.py": HELPER, ".hidden/wrong.py": FAULTY}
+    files |= {"old.py": "print 'a' 1", "numeric.py": HELPER, ".hidden/wrong.py": FAULTY}
     write(files)
     status, document = run("check", ".", "--json")
     results = {Path(result["target"]).name: result for result in document["results"]}
@@ -43,7 +43,7 @@ def test_a_folder_gives_each_file_its_own_result(run):
     }
     assert status == 1
     assert [entry["target"] for entry in document["skipped"]] == ["./numeric.py"]
-    assert "Python 2" in results["old.py"]["error"]
+    assert "not valid Python" in results["old.py"]["error"]
     assert "was not run" in results["right.py"]["notes"][-1]
     assert results["old.py"].keys() == results["right.py"].keys()
     assert {str(path) for path in Path().rglob("*") if path.is_file()} == files.keys()

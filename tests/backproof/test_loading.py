@@ -238,18 +238,12 @@ def test_text_is_decoded_as_python_does(folder, data):
 @pytest.mark.parametrize(
     ("name", "text", "target", "reason"),
     [
-        ("net.py", "print 'a'", "net.py", "Python 2"),
-        ("net.py", "if 1: print x, y", "net.py", "Python 2"),
-        ("net.py", "try: pass\nexcept IOError, e: pass", "net.py", "Python 2"),
-        ("net.py", "f = lambda (a, b): a", "net.py", "Python 2"),
         ("net.py", "def f(:", "net.py", r"not valid Python \(line 1"),
         ("net.py", "a = 1\0", "net.py", "not valid Python"),
         ("net.py", "def cost(): pass", "net.py:cots", "Did you mean 'cost'"),
         ("net.py", "", "other.py:f", "no file or folder other.py"),
         ("net.py", "", "no_such:f", "no file, folder or module no_such"),
         ("net.ipynb", "[1]", "net.ipynb", "not a notebook"),
-        ("net.ipynb", notebook("print 'a'"), "net.ipynb", "Python 2"),
-        ("net.ipynb", notebook("", language_info={"version": "2.7.9"}), "net.ipynb", "Python 2"),
         ("net.ipynb", notebook("", kernelspec={"language": "julia"}), "net.ipynb", "julia"),
         ("net.ipynb", notebook("def f(): 1", "def f(): ("), "net.ipynb", "Cell 2"),
     ],

@@ -35,7 +35,7 @@ def test_the_pasted_reproduction_gives_the_numbers_shown(report):
 def test_it_has_a_plain_form(report):
     plain = json.loads(json.dumps(report.to_dict()))
     assert plain["verdict"] == "fail"
-    assert set(plain["findings"][0]) == {"kind", "code", "message", "counterexample"}
+    assert set(plain["findings"][0]) == {"kind", "code", "message", "counterexample", "lines"}
 
 
 def test_it_has_no_truth_value(report):

@@ -4,10 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import count
-
-import numpy as np
 
 from backproof.adapters.binding import Binding
 from backproof.adapters.protocol import messages
@@ -31,8 +28,10 @@ def bind_command(
         patience=patience,
     )
     numbers = count(1)
+    takes_steps = False
 
-    def printed(case: Case) -> Answer:
+    def printed(case: Case) -> messages.Printed:
+        nonlocal takes_steps
         number = next(numbers)
         line = process.ask(messages.request(number, case))
         try:
@@ -40,15 +39,12 @@ def bind_command(
         except CandidateError:
             process.stop()
             raise
-        return messages.read_answer(reply, case, precision or greetings[0].precision)
+        given = messages.read_answer(reply, case, precision or greetings[0].precision)
+        takes_steps |= given.rate is not None
+        return given
 
     def evaluate(case: Case) -> Answer:
-        answer = printed(case)
-        # Nine digits name one float32, but are not that number when read as a float64.
-        exact = greetings[0].precision.round
-        with np.errstate(all="ignore"):
-            loss = answer.loss and float(exact(np.array(answer.loss)))
-            return replace(answer, loss=loss, grads=answer.grads and (*map(exact, answer.grads),))
+        return printed(case).answer(case, greetings[0].precision)
 
     try:
         try:
@@ -62,13 +58,13 @@ def bind_command(
             raise InputError(f"Cannot check {command!r}. {error}") from None
         greeting = greetings[0]
         held_to = precision or greeting.precision
-        demand_digits(Subject(printed, greeting.space), greeting.objective, held_to)
-        limits = f"The program limits its inputs to {json.dumps(greeting.limits)}."
-        yield Binding(
-            Subject(evaluate, greeting.space, held_to),
-            (greeting.objective,),
-            (limits,) if greeting.limits else (),
-        )
+        demand_digits(printed, greeting.space, greeting.objective, held_to)
+        notes = []
+        if greeting.limits:
+            notes.append(f"The program limits its inputs to {json.dumps(greeting.limits)}.")
+        if takes_steps:
+            notes.append("The gradient is read off an update step, as (thetas - new) / rate.")
+        yield Binding(Subject(evaluate, greeting.space, held_to), (greeting.objective,), (*notes,))
     finally:
         process.stop(grace=1.0)
 

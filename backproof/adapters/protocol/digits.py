@@ -1,37 +1,41 @@
 """Right code that prints too few digits must not be called wrong."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
 
-from backproof.adapters.protocol.messages import flat
+from backproof.adapters.protocol.messages import Printed, flat
 from backproof.adapters.protocol.process import GivenUpError
 from derivations.errors import InputError
+from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import Precision
-from proofs_check.conformance.subject import CandidateError, Subject
-from proofs_check.strategies.networks import Recipe, build
+from proofs_check.conformance.subject import CandidateError
+from proofs_check.strategies.networks import Recipe, Space, build
 
 _PROBES = 60  # each gives one loss
 _FEWEST_NUMBERS = 10  # a constant answer is short because it is wrong
 _COINCIDENCE = 1e-9
 
 
-def demand_digits(subject: Subject, objective: Objective, precision: Precision) -> None:
-    """`subject` must give the numbers as they were printed, not yet rounded to `precision`."""
-    depth = min(subject.space.depths, key=lambda d: abs(d - 2))
-    printed: dict[str, list[float]] = {"loss": [], "gradient": []}  # each has its own printf
+def demand_digits(
+    ask: Callable[[Case], Printed], space: Space, objective: Objective, precision: Precision
+) -> None:
+    depth = min(space.depths, key=lambda d: abs(d - 2))
+    # Each part has its own printf.
+    printed: dict[str, list[float]] = {"loss": [], "gradient": [], "updated weights": []}
     for seed in range(_PROBES):
         recipe = Recipe((4,) * (depth + 1), 3, 0.5, "dense", seed)
         try:
-            answer = subject.evaluate(build(recipe, objective, subject.space, precision))
+            answer = ask(build(recipe, objective, space, precision))
         except GivenUpError as error:
             raise InputError(f"The program did not answer its first requests. {error}") from None
         except CandidateError:
             break  # the check meets this error too, and shrinks its input
         printed["loss"].append(answer.loss or 0.0)
-        if len(printed["gradient"]) < 10 * _PROBES:
-            printed["gradient"] += flat(answer.grads or ())
+        part = "gradient" if answer.rate is None else "updated weights"
+        if len(printed[part]) < 10 * _PROBES:
+            printed[part] += flat(answer.arrays or ())
     for part, numbers in printed.items():
         if cut := cut_to({abs(n) for n in numbers if math.isfinite(n) and n % 1}, precision):
             needed = math.ceil(precision.digits * math.log10(2)) + 1

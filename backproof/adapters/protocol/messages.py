@@ -1,6 +1,7 @@
 """The lines of the protocol, which docs/other-languages.md defines."""
 
 import json
+import math
 import re
 import reprlib
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from backproof.adapters.steps import gradient_of_step
 from backproof.formats import check_version, read_objective, read_precision
 from derivations.errors import InputError, unknown_name
 from numeric.case import Array, Case
@@ -34,6 +36,27 @@ class Greeting:
     space: Space
     objective: Objective
     limits: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Printed:
+    """The numbers of an answer as the program printed them."""
+
+    loss: float | None
+    arrays: tuple[Array, ...] | None  # the gradient, or with a `rate` the updated weights
+    rate: float | None
+    precision: Precision  # that the program is held to
+
+    def answer(self, case: Case, own: Precision) -> Answer:
+        """`own` is the precision that the program says it works in."""
+        # Nine digits name one float32, but are not that number when read as a float64.
+        with np.errstate(all="ignore"):
+            loss = self.loss and float(own.round(np.array(self.loss)))
+            arrays = self.arrays and (*map(own.round, self.arrays),)
+        if arrays is None or self.rate is None:
+            return Answer(loss, arrays, self.precision)
+        grads, slack = gradient_of_step(case.thetas, arrays, self.rate, self.precision)
+        return Answer(loss, grads, self.precision, slack=slack)
 
 
 def flat(arrays: Iterable[Array]) -> list[float]:
@@ -149,23 +172,52 @@ def read_reply(line: bytes, number: int) -> dict[str, Any]:
     return message
 
 
-def read_answer(reply: dict[str, Any], case: Case, precision: Precision) -> Answer:
+def read_answer(reply: dict[str, Any], case: Case, precision: Precision) -> Printed:
     if "error" in reply:
         raise CandidateError(f"It reports: {str(reply['error'])[:500]}")
-    if "loss" not in reply and "grads" not in reply:
-        raise CandidateError('Wrong type: an answer needs "loss", "grads" or both.')
-    loss = grads = None
-    if "loss" in reply:
-        loss = _numbers([reply["loss"]], "loss").item()
+    loss = _numbers([reply["loss"]], "loss").item() if "loss" in reply else None
     if "grads" in reply:
-        ends = np.cumsum([theta.size for theta in case.thetas])
-        if not isinstance(reply["grads"], list) or len(reply["grads"]) != ends[-1]:
+        return Printed(loss, _arrays(reply, "grads", case), None, precision)
+    if _is_step(reply):
+        if "new" not in reply or "rate" not in reply:
             raise CandidateError(
-                f'Wrong shape: "grads" must be one flat list of {ends[-1]} numbers, as "thetas" is.'
+                'Wrong type: a step needs both "new", the updated weights, and "rate", the '
+                "learning rate."
             )
-        pieces = np.split(_numbers(reply["grads"], "grads"), ends[:-1])
-        grads = tuple(p.reshape(t.shape) for p, t in zip(pieces, case.thetas, strict=True))
-    return Answer(loss, grads, precision)
+        return Printed(loss, _arrays(reply, "new", case), _rate(reply["rate"]), precision)
+    if loss is None:
+        raise CandidateError(
+            'Wrong type: an answer needs "loss", "grads" or both, or "new" and "rate" in the place '
+            'of "grads".'
+        )
+    return Printed(loss, None, None, precision)
+
+
+def _is_step(reply: dict[str, Any]) -> bool:
+    """Unknown keys are ignored, so a program that gives a loss may use either name otherwise."""
+    if "loss" not in reply:
+        return "new" in reply or "rate" in reply
+    return "new" in reply and ("rate" in reply or isinstance(reply["new"], list))
+
+
+def _arrays(reply: dict[str, Any], name: str, case: Case) -> tuple[Array, ...]:
+    ends = np.cumsum([theta.size for theta in case.thetas])
+    if not isinstance(reply[name], list) or len(reply[name]) != ends[-1]:
+        raise CandidateError(
+            f'Wrong shape: "{name}" must be one flat list of {ends[-1]} numbers, as "thetas" is.'
+        )
+    pieces = np.split(_numbers(reply[name], name), ends[:-1])
+    return tuple(p.reshape(t.shape) for p, t in zip(pieces, case.thetas, strict=True))
+
+
+def _rate(value: Any) -> float:
+    rate: float = _numbers([value], "rate").item()
+    if not 0 < rate < math.inf:
+        raise CandidateError(
+            f'Wrong value: "rate" must be a finite number above 0, not {json.dumps(value)[:40]}. '
+            "A step is read as new = thetas - rate * gradient."
+        )
+    return rate
 
 
 def _numbers(values: list[Any], name: str) -> Array:

@@ -7,18 +7,21 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from backproof import cli, workers
+from backproof.cli import routes
 from derivations.errors import InputError
 from proofs_check.conformance import examine
 from proofs_check.conformance.records import Finding
 
 _ROOT = Path(__file__).parents[3]
+_WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
 
 
 def _result(status, printed):
-    (result,) = json.loads(printed)["results"]
+    results = json.loads(printed)["results"]
+    result = min(results, key=lambda each: _WORST_FIRST.index(each["verdict"]))
     findings = [f"{finding['code']}: {finding['message']}" for finding in result["findings"]]
     said = [result["error"], result["undecided"], *findings, *result["notes"]]
     return {"status": status, "verdict": result["verdict"], "said": list(filter(None, said))}
@@ -47,12 +50,23 @@ def _undiagnosed(*arguments):
     return [Finding("wrong", "wrong-loss-and-gradient", "Not diagnosed.")]
 
 
+def _untraced_where_settled(target, by_presets, *rest, reports=routes.reports):
+    """A trace can only add lines to a failure, or make a failure of a settled error."""
+    try:
+        report = by_presets()
+    except InputError as error:
+        return reports(target, Mock(side_effect=error), *rest)
+    settled = report.verdict == "fail" or report._is_final
+    return [report] if settled else reports(target, lambda: report, *rest)
+
+
 def quick(path):
     """The command's own code in this process, less the diagnosis of a failure."""
     with (
         patch.object(sys, "argv", ["backproof", "check", str(path), "--json"]),
         patch.object(workers, "run_all", _run_here),
         patch.object(examine, "diagnose", _undiagnosed),
+        patch.object(routes, "reports", _untraced_where_settled),
         redirect_stdout(io.StringIO()) as printed,
         redirect_stderr(io.StringIO()),
     ):

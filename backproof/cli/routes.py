@@ -1,0 +1,86 @@
+"""Chooses between the presets and the tracer for a Python target. Only workers import this.
+
+A preset searches sizes and extremes, and knows the objective, so any verdict that it has stands.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from backproof.code_loading import split_target
+from backproof.conventions.errors import AmbiguousError, NothingFoundError
+from backproof.programs.flags import read_inputs
+from backproof.report import Report
+from derivations.errors import InputError
+
+if TYPE_CHECKING:
+    from backproof.programs.checking import Traced
+
+
+class NoImplementation(NothingFoundError):
+    """The file is readable, and nothing in it looks like a network."""
+
+
+def reports(
+    target: str,
+    by_presets: Callable[[], Report],
+    stated: Mapping[str, Any],
+    seed: int,
+    inputs: str | None,
+    against: str | None,
+    deadline: float,
+) -> Sequence[Report]:
+    def traced(*, networks_only: bool) -> "Traced":
+        from backproof.operations.layers import layer
+        from backproof.programs.checking import check_file
+
+        given = read_inputs(inputs), None if against is None else layer(against)
+        return check_file(target, stated, seed, *given, deadline, networks_only=networks_only)
+
+    if inputs is not None or against is not None:
+        if found := traced(networks_only=False).reports:
+            return found
+        raise InputError(
+            f"{target} has no forward and backward pass that --inputs or --against could apply to."
+        )
+    try:
+        report = by_presets()
+    except AmbiguousError:
+        raise
+    except InputError as error:
+        from backproof.programs.checking import run_advice
+
+        other, is_empty = traced(networks_only=False), isinstance(error, NothingFoundError)
+        # Where a preset has met a part that it could not call, a right slope is no answer.
+        if instead := other.reports if is_empty else _instead(other):
+            return instead
+        if advice := run_advice(target, calls=not isinstance(error, NoImplementation)):
+            raise InputError(advice if is_empty else f"{error} {advice}") from None
+        raise
+    if report.verdict == "fail":
+        return [_with_lines(report, traced(networks_only=True))]
+    if report.verdict in ("pass", "warn") and "gradient" not in report.absent:
+        return [report]
+    is_named = bool(split_target(target)[1])
+    other = traced(networks_only=not is_named)
+    if report._is_final and all(each.verdict != "fail" for each in other.reports):
+        return [report]
+    return _instead(other) or [report]
+
+
+def _instead(traced: "Traced") -> Sequence[Report]:
+    """The verdicts that may replace a preset's finding that a part of a network is broken."""
+    decided = all(report.verdict in ("pass", "warn", "fail") for report in traced.reports)
+    return traced.reports if traced.has_layers or (traced.is_network and decided) else ()
+
+
+def _with_lines(report: Report, traced: "Traced") -> Report:
+    """A preset's findings, with what the trace of the same code says of its lines."""
+    failed = [each for each in traced.reports if each.verdict == "fail" and traced.is_network]
+    located = [f for each in failed[:1] for f in each.findings if f.kind == "wrong" and f.lines]
+    wrong = [k for k, finding in enumerate(report.findings) if finding.kind == "wrong"]
+    findings = list(report.findings)
+    for k, finding in zip(wrong, located, strict=False):
+        message = f"{findings[k].message} In the code, at {finding.message}"
+        findings[k] = replace(findings[k], message=message, lines=finding.lines)
+    return replace(report, findings=tuple(findings))

@@ -1,0 +1,1 @@
+"""Runs code as it was written, under the tracer: layers, whole networks and training scripts."""

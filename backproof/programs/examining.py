@@ -1,0 +1,448 @@
+"""Judges one unit: tries ways to call it, and accuses it only if no fair one shows it right."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from backproof.operations.layers import Layer
+from backproof.programs import customs, replaying
+from backproof.programs.calling import MISFIT, Ending, attempt, shape_of
+from backproof.programs.context import Context
+from backproof.programs.failures import explained, is_theirs
+from backproof.programs.gradients import Misshapen
+from backproof.programs.layouts import LAYOUTS, Layout
+from backproof.programs.naming import forward_name
+from backproof.programs.plans import Plan, Session, reproduction, shape_text
+from backproof.programs.reading import Reading, Unreadable, makes_weights_late, read, recorded
+from backproof.programs.report import MAX_SHOWN, Example, ProgramReport
+from backproof.programs.searching import Attempt, Choices, attempts
+from backproof.programs.training import Judged, Training
+from backproof.programs.units import Unit
+from derivations.activations import ACTIVATIONS
+from proofs_check.programs.activations import is_entry_by_entry
+from proofs_check.programs.judging import Subject, Verdict, finding, judge
+from proofs_check.programs.losses import spreads_a_target
+from proofs_check.programs.structure import spreads_a_product, unmoved
+
+_BUDGETS = (500, 250, 120, 120, 60)  # attempts in each layout, the most promising first
+_MOST_READINGS, _MOST_TRAININGS = 12, 2  # in one layout. Training has fewer arguments to mix up.
+_MOST_VARIANTS = 8
+# The work for one unit, counted in passes through its loops.
+_MOST_WORK = 600_000
+_PASSES_PER_ATTEMPT, _PASSES_PER_TRIAL, _PASSES_PER_OPERATION = 60, 10_000, 60
+_MOST_LAYOUTS = 3
+_PARAMETERS_OF_A_LAYER = 2
+_TRAINING_PASSES = 5_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    verdict: Verdict
+    reading: Reading | None = None
+    trained: Judged | None = None
+    is_misshapen: bool = False
+
+    @property
+    def is_right(self) -> bool:
+        return self.verdict.verdict in ("pass", "warn")
+
+    @property
+    def subject(self) -> Subject | None:
+        judged = self.reading or self.trained
+        return judged.subject if judged else None
+
+    @property
+    def claims(self) -> int:
+        return len(self.subject.claims) if self.subject else 0
+
+    @property
+    def is_misread(self) -> bool:
+        """Labels or weights of the wrong shape often raise nothing, since they are broadcast."""
+        if not (subject := self.subject):
+            return False
+        if self.kind == "layer":
+            outputs = self.reading.outputs.values() if self.reading and self.plan.weights else ()
+            return any(map(spreads_a_product, outputs))
+        return spreads_a_target(subject.program, [claim.node for claim in subject.claims])
+
+    @property
+    def evidence(self) -> tuple[bool, bool]:
+        """That the code was called as it is meant to be."""
+        return not self.is_misshapen, self.verdict.standard_loss
+
+    def covers(self, other: "Trial") -> bool:
+        """Whether it judges as much, so that being right here clears the code."""
+        is_same_kind = self.kind == other.kind or other.is_misshapen
+        is_same_kind &= self.plan.settings == other.plan.settings
+        return is_same_kind and self.claims >= other.claims and self.axes >= other.axes
+
+    @property
+    def axes(self) -> int:
+        """Of its weights, leaving out those of size 1, along which many faults do not show."""
+        if not (subject := self.subject):
+            return sum(
+                n > 1
+                for name in self.plan.weights
+                for n in getattr(self.plan.given[name], "shape", ())
+            )
+        names = (claim.name for claim in subject.claims if claim.name not in self.plan.inputs)
+        return sum(n > 1 for name in names for n in subject.program.inputs[name].shape)
+
+    @property
+    def kind(self) -> str:
+        if self.reading:
+            return self.reading.kind
+        return "network" if self.trained or self.plan.labels else "layer"
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    unit: Unit
+    report: ProgramReport
+    kind: str = ""  # as a Reading has it. Empty if it was not judged.
+    ending: Ending | None = None  # of the call that got furthest, if none ran
+
+    @property
+    def is_decided(self) -> bool:
+        return self.report.verdict in ("pass", "warn", "fail")
+
+
+class Examiner:
+    def __init__(
+        self, unit: Unit, context: Context, stated: Mapping[str, Any], against: Layer | None
+    ) -> None:
+        self.unit, self.context, self.stated, self.against = unit, context, stated, against
+        self.furthest: Attempt[Ending] | None = None
+        self.unreadable = ""
+        self.work = 0
+        self.misfits = 0  # the weights of a call whose gradients did not have their shapes
+
+    def examined(self) -> Examined:
+        if name := self.unit.outside:
+            words = f"It was not called, since it calls {name}, which may touch files or wait."
+            return Examined(self.unit, ProgramReport(undecided=f"{words} {_USE_RUN}"))
+        accused, unsure = None, None
+        tried: Counter[bool] = Counter()  # layouts in which it ran, for batches and for one sample
+        for rank, layout in enumerate(self.layouts()):
+            is_enough = tried[layout.is_single] >= _MOST_LAYOUTS
+            if is_enough or (accused and not self.may_excuse(layout, accused)):
+                continue
+            trials: list[Trial] = []
+            for trial in self.trials(layout, _BUDGETS[min(rank, len(_BUDGETS) - 1)]):
+                failed = [t for t in (accused, *trials) if t and t.verdict.verdict == "fail"]
+                if not accused and self.hides_a_broken_batch(trial):
+                    continue
+                if trial.is_right and not trial.verdict.unjudged and all(map(trial.covers, failed)):
+                    wrong = self.wrong_variant(trial)
+                    return self.concluded(wrong or (_beside(trial, accused) if accused else trial))
+                trials.append(trial)
+            failed = [t for t in (accused, *trials) if t and t.verdict.verdict == "fail"]
+            if accused and accused.kind == "layer" and not layout.is_single:
+                failed = [accused]
+            accused = max(failed, key=lambda trial: trial.evidence, default=None)
+            unsure = max(filter(None, [unsure, *trials]), key=lambda t: t.is_right, default=None)
+            tried[layout.is_single] += bool(trials) and not (accused and accused.is_misshapen)
+        if accused and time.monotonic() > self.context.deadline:
+            words = f"It is wrong as {accused.plan}, but there was no time to try other calls."
+            return Examined(self.unit, ProgramReport(undecided=f"{words} {_USE_RUN}"), accused.kind)
+        if accused and accused.plan.helpers > 1:
+            words = f"It is wrong as {accused.plan}, but those arguments may not belong together."
+            return Examined(self.unit, ProgramReport(undecided=f"{words} {_USE_RUN}"), accused.kind)
+        if best := accused or unsure:
+            return self.concluded(best)
+        ending = self.furthest.result if self.furthest else None
+        return Examined(
+            self.unit,
+            ProgramReport(error=self.unreadable or "The time was up. --timeout allows more."),
+            "",
+            None if self.unreadable else ending,
+        )
+
+    def hides_a_broken_batch(self, trial: Trial) -> bool:
+        """Whether a network that is written for batches ran only on a batch of one."""
+        layout, functions = trial.plan.layout, (self.unit.entry, *self.unit.forwards[:1])
+        is_batch_of_one = layout.is_single and len(layout.axes) > 1
+        is_for_batches = any(function.measures_its_data for function in functions)
+        return trial.is_right and trial.kind == "network" and is_batch_of_one and is_for_batches
+
+    def wrong_variant(self, right: Trial) -> Trial | None:
+        """The same layer with another stride or activation, if it runs and is then wrong."""
+        plan = right.plan
+        # Not each setting of a network makes sense in each place, but each activation does.
+        variants = [
+            v
+            for v in plan.variants
+            if right.kind == "layer" or v[2].strip("'").lower() in ACTIVATIONS
+        ]
+        for label, k, _ in variants[:_MOST_VARIANTS]:
+            found = self.attempt(plan.layout, Choices({**plan.choices, label: k}))
+            trial = self.trial(found.result.plan) if found.finished else None
+            if (
+                trial
+                and trial.verdict.verdict == "fail"
+                and not (trial.is_misshapen or trial.is_misread)
+            ):
+                return trial
+        return None
+
+    def may_excuse(self, layout: Layout, accused: Trial) -> bool:
+        """Whether being right in this layout would show that the other was a misreading."""
+        own = accused.plan.layout
+        if layout.is_single and not own.is_single:
+            # One sample hides the faults of a batch, so it counts only if the code is for one.
+            subject, outputs = accused.subject, accused.reading.outputs if accused.reading else {}
+            is_layer, n = accused.kind == "layer", accused.plan.sizes["n"]
+            return (
+                not subject
+                or accused.is_misshapen
+                or customs.mixes_samples(subject, outputs.values(), n, is_layer=is_layer)
+            )
+        # A layer that runs must be right, whatever the axes of its input stand for.
+        is_other_rank = len(layout.axes) != len(own.axes) or own.is_single
+        return (
+            accused.kind == "network" or is_other_rank or (accused.is_misshapen and "s" in own.axes)
+        )
+
+    def attempt(self, layout: Layout, choices: Choices, **more: Any) -> Attempt[Ending]:
+        return attempt(self.unit, self.context, layout, choices, **more)
+
+    def layouts(self) -> Iterator[Layout]:
+        """Plain batches, and then those in which the best guess so far gets furthest."""
+        left, ranked_with = list(LAYOUTS), None
+        while left:
+            if ranked_with != self.start:
+                ranked_with = self.start
+                progress = {x: self.attempt(x, Choices(self.start)).progress for x in left}
+                left.sort(key=lambda layout: (-progress[layout], LAYOUTS.index(layout)))
+                if "s" not in left[0].axes or left[0].is_single:
+                    left.sort(key=lambda layout: layout not in LAYOUTS[:2])
+            yield left.pop(0)
+
+    @property
+    def start(self) -> dict[str, int]:
+        """The choices with which the object was best built, which seldom depend on the layout."""
+        choices = self.furthest.result.plan.choices if self.furthest else {}
+        return {
+            label: k for label, k in choices.items() if k and label.startswith(("build", "init"))
+        }
+
+    def trials(self, layout: Layout, budget: int) -> Iterator[Trial]:
+        seen: dict[tuple[Any, ...], bool] = {}  # whether each plan made sense
+        for found in attempts(lambda choices: self.attempt(layout, choices), budget, self.start):
+            plan = found.result.plan
+            key = str(plan), *plan.outputs, plan.choices.get("labels")
+            self.work += found.result.passes + _PASSES_PER_ATTEMPT
+            is_late = time.monotonic() > self.context.deadline
+            if is_late or self.work > _MOST_WORK or len(seen) >= 2 * _MOST_READINGS:
+                return
+            if not found.finished:
+                self.misfits = self.misfits or len(plan.weights) * (MISFIT in found.result.error)
+                if not self.furthest or found.progress > self.furthest.progress:
+                    self.furthest = found
+                continue
+            if key not in seen:
+                trial = self.trial(plan)
+                operations = trial.subject.program.operations if trial and trial.subject else ()
+                self.work += _PASSES_PER_TRIAL + _PASSES_PER_OPERATION * len(operations)
+                seen[key] = bool(trial and not trial.is_misread and not self.dodges(trial))
+                if trial and seen[key]:
+                    yield trial
+            found.finished = seen[key]
+            if sum(seen.values()) >= (_MOST_TRAININGS if self.unit.trains else _MOST_READINGS):
+                return
+
+    def dodges(self, trial: Trial) -> bool:
+        """Whether the call is so small or so odd that it steps round a fault.
+
+        Weights of one entry, or none, or one for each sample, would suit a gradient that is summed
+        over the wrong axes. A network with no hidden layer passes nothing back.
+        """
+        plan, absent = trial.plan, trial.reading.absent if trial.reading else ()
+        if plan.has_widths and 0 < trial.claims <= _PARAMETERS_OF_A_LAYER and trial.is_right:
+            return trial.axes < 2 * _PARAMETERS_OF_A_LAYER
+        shapes = [shape_of(plan.given[name]) for name in plan.weights if name not in absent]
+        per_sample = ((plan.sizes["n"], 1), (1, plan.sizes["n"]), (plan.sizes["n"],))
+        shapes = [shape for shape in shapes if shape not in per_sample]
+        return sum(shape is None or math.prod(shape) > 1 for shape in shapes) < self.misfits
+
+    def trial(self, plan: Plan) -> Trial | None:
+        try:
+            if self.unit.trains:
+                return self.trained(plan)
+            recording = recorded(plan, self.context)
+            if makes_weights_late(plan, recording):
+                plan = replace(plan, setup=[*plan.setup, *plan.forward])
+                recording = recorded(plan, self.context)
+            try:
+                reading = read(plan, recording)
+            except Misshapen as error:
+                if plan.weights:  # they were made up, so their shapes may be to blame
+                    self.misfits = self.misfits or len(plan.weights)
+                    raise Unreadable(f"As {plan}, {error}.") from None
+                node = unmoved(error.result.node)
+                places = [
+                    recording.places[n] for n in (node, *node.operands) if n in recording.places
+                ]
+                found = finding("wrong", "wrong-shape", str(error), places)
+                return Trial(
+                    plan,
+                    Verdict((found,), dtype=recording.precision.name, cases=1),
+                    is_misshapen=True,
+                )
+        except Unreadable as error:
+            self.unreadable = self.unreadable or str(error)
+            return None
+        except Exception as error:
+            if not is_theirs(error):
+                raise
+            self.unreadable = self.unreadable or explained(error)
+            return None
+        reading = replace(reading, subject=replace(reading.subject, stated=self.stated))
+        return Trial(plan, self.verdict(reading), reading)
+
+    def verdict(self, reading: Reading) -> Verdict:
+        context = self.context
+        if reading.kind == "slope" and not all(map(is_entry_by_entry, reading.outputs.values())):
+            return customs.without_upstream(reading) or Verdict(
+                undecided=_NO_SLOPE, convincing=False
+            )
+        verdict = judge(reading.subject, context.seed, explain=False)
+        if verdict.case and not replaying.agrees(reading, context, verdict.case):
+            verdict = Verdict(undecided="The code does not agree with its own trace.", lost=True)
+        if verdict.lost:
+            return replaying.by_differences(reading, context, verdict)
+        if verdict.verdict != "fail":
+            return verdict
+        if reading.kind == "slope" and not self.unit.linked:
+            return Verdict(undecided=_NO_SLOPE, convincing=False)
+        return customs.excused(reading, verdict, context.seed)
+
+    def trained(self, plan: Plan) -> Trial | None:
+        """The entry may have a loop of its own. If it has none, it is called in one."""
+        session = Session.set_up(plan, self.context.names, self.context.seed)
+        training = Training(
+            self.context.seed, self.stated, self.context.deadline, _TRAINING_PASSES, explain=False
+        )
+        try:
+            with training.watching():
+                training.run_steps(lambda: session.run(*plan.backward), session.roots)
+        except Exception as error:
+            self.unreadable = self.unreadable or explained(error)
+        if training.overflowed:
+            self.unreadable, self.work = training.too_large, _MOST_WORK
+        if not training.found:
+            self.unreadable = self.unreadable or "It makes no training step."
+            return None
+        verdict = training.found.verdict
+        is_misshapen = any(each.code == "wrong-shape" for each in verdict.findings)
+        return Trial(plan, verdict, None, training.found, is_misshapen)
+
+    def concluded(self, trial: Trial) -> Examined:
+        if trial.trained:
+            verdict = trial.verdict
+            if verdict.mismatches:
+                verdict = judge(trial.trained.subject, self.context.seed)
+            report = replace(trial.trained, verdict=verdict).report(_call=str(trial.plan))
+            return Examined(self.unit, report, "network")
+        reading, verdict = trial.reading, trial.verdict
+        if not reading:
+            return Examined(
+                self.unit, ProgramReport.of(verdict, (), _call=str(trial.plan)), trial.kind
+            )
+        more: dict[str, Any] = {
+            "absent": (*reading.absent, *verdict.absent, *sorted(verdict.unjudged)),
+            "_call": str(trial.plan),
+        }
+        if verdict.verdict == "fail" and verdict.case:
+            verdict = judge(reading.subject, self.context.seed)
+            more["_example"] = self.example(*self.shrunk(reading, verdict))
+        elif verdict.mismatches:
+            more["_example"] = Example({}, verdict.mismatches, (), "Along one direction")
+        if reading.kind != "network" and verdict.case:
+            more["_forward"] = name = forward_name(reading, verdict.case, self.against)
+            if self.against and not name:
+                words = f"its output is not that of {self.against}, in any layout of its arrays"
+                places = [reading.subject.program.places.get(x) for x in reading.outputs.values()]
+                wrong = finding("wrong", "other-forward", words, list(filter(None, places)))
+                verdict = replace(verdict, findings=(wrong, *verdict.findings))
+                more["_forward"] = f"not {self.against}"
+        elif self.against and trial.is_right:
+            verdict = replace(verdict, undecided=f"Its output could not be held to {self.against}.")
+        if trial.is_right and trial.plan.layout.is_single and trial.plan.layout.axes:
+            verdict = replace(verdict, notes=(*verdict.notes, "It was given one sample at a time."))
+        names = [claim.name for claim in reading.subject.claims]
+        return Examined(self.unit, ProgramReport.of(verdict, names, **more), reading.kind)
+
+    def shrunk(self, reading: Reading, verdict: Verdict) -> tuple[Reading, Verdict]:
+        """The same fault at the smallest sizes that show it."""
+        layout, sizes = reading.plan.layout, dict(reading.plan.sizes)
+        failing = {mismatch.tensor for mismatch in verdict.mismatches}
+        for letter in [each for each in "ndhgkts" if each in layout.axes or each not in "nts"]:
+            for smaller in range(1, min(sizes[letter], 4)):
+                if smaller > 1 and smaller in (sizes["k"] if letter == "n" else sizes["n"],):
+                    continue  # samples could be taken for classes
+                found = self.attempt(
+                    layout, Choices(reading.plan.choices), sizes=sizes | {letter: smaller}
+                )
+                plan = found.result.plan
+                if str(plan) == str(reading.plan):
+                    break
+                try:
+                    other = read(plan, recorded(plan, self.context), reading)
+                    again = judge(other.subject, self.context.seed, explain=False)
+                except Exception:  # the code need not take such sizes
+                    continue
+                shows = again.verdict == "fail" and again.against == verdict.against
+                if found.finished and shows and failing <= {m.tensor for m in again.mismatches}:
+                    reading, verdict, sizes[letter] = other, again, smaller
+                    break
+        return reading, verdict
+
+    def example(self, reading: Reading, verdict: Verdict) -> Example | None:
+        plan, case = reading.plan, verdict.case
+        if not case or not verdict.mismatches:
+            return None
+        values = {name: case[node] for name, node in reading.subject.program.inputs.items()}
+        session = Session.set_up(plan, self.context.names, self.context.seed, values)
+        given = {
+            path: x for path, x in session.numbers().items() if path.split("[")[0] in plan.given
+        }
+        failing = {mismatch.tensor for mismatch in verdict.mismatches}
+        shown = [
+            reading.sources.get(c.name, c.name)
+            for c in reading.subject.claims
+            if c.label in failing
+        ]
+        is_short = sum(x.size for x in (given | values).values()) <= MAX_SHOWN
+        lines = list(reproduction(plan, session, list(values), shown)) if is_short else []
+        shapes = ", ".join(f"{n} {shape_text(x)}" for n, x in plan.given.items() if shape_text(x))
+        return Example(
+            given | values, verdict.mismatches, lines, f"With {shapes or 'single numbers'}"
+        )
+
+
+def _beside(right: Trial, accused: Trial) -> Trial:
+    """The verdict on code that is right in one layout, and runs but is wrong in another."""
+    verdict = right.verdict
+    if accused.plan.layout.is_single or not right.plan.layout.is_single:
+        return right
+    fault = accused.verdict.findings[0]
+    if accused.is_misshapen:
+        note = f"On a batch, {fault.message.partition(': ')[2] or fault.message}"
+        return replace(right, verdict=replace(verdict, notes=(note, *verdict.notes)))
+    words = (
+        f"it is right for one sample. It also runs on a batch, and is then wrong: {accused.plan}"
+    )
+    caution = finding("approximate", "one-sample", words)
+    return replace(right, verdict=replace(verdict, findings=(caution, *verdict.findings)))
+
+
+_USE_RUN = "Check a script that uses it, with --run."
+_NO_SLOPE = (
+    "It takes no upstream gradient, and what it gives is not the slope of a function that acts on "
+    "each entry alone."
+)

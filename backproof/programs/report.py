@@ -1,0 +1,91 @@
+"""The report on code that was traced as it is written."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from backproof.report import Report, source_lines, table
+from backproof.text import wrapped
+from numeric.case import Array
+from proofs_check.conformance.records import Mismatch, Outcome
+from proofs_check.operations.wording import listed
+from proofs_check.programs.judging import Verdict
+
+MAX_SHOWN = 150  # numbers in a case that is printed whole
+_MAX_LISTED = 100_000  # and in one that `to_dict` holds
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Example:
+    """Values at which the gradient is wrong."""
+
+    inputs: Mapping[str, Array]
+    mismatches: Sequence[Mismatch]
+    lines: Sequence[str] = ()  # a program that prints the wrong numbers
+    where: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class ProgramReport(Report):
+    """A `Report` that also has `against`: what the gradient was held to."""
+
+    against: str = ""
+    _forward: str = ""  # what the forward pass was found to be
+    _call: str = ""
+    _parameters: tuple[str, ...] = ()
+    _example: Example | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, verdict: Verdict, parameters: Sequence[str], **more: Any) -> "ProgramReport":
+        values = {known.name: getattr(verdict, known.name) for known in fields(Outcome)}
+        values |= {"against": verdict.against, "_forward": str(verdict.dense or "")}
+        return cls(**(values | more), _parameters=tuple(parameters))
+
+    def _caveats(self) -> Iterator[str]:
+        if self.cases and not self._forward:
+            yield "(only the backward pass was judged)"
+        if self.absent:
+            yield f"(no gradient of {_names(self.absent)} to check)"
+
+    def _standard_lines(self) -> Iterator[str]:
+        if self.verdict == "pass":
+            yield from ("  Your gradient is right.", "")
+        rows = {
+            "called": self._call,
+            "forward": self._forward,
+            "against": self.against,
+            "gradients": self._parameters and f"of {_names(self._parameters)}",
+        }
+        yield from (wrapped(text, f"  {label:11}") for label, text in rows.items() if text)
+
+    def _error_lines(self) -> Iterator[str]:
+        return iter(())
+
+    def _finding_lines(self) -> Iterator[str]:
+        for finding in self.findings:
+            yield ""
+            yield wrapped(f"{finding.kind} ({finding.code}): {finding.message}", "  ", "    ")
+            yield from source_lines(finding, self.target)
+        if example := self._example:
+            yield from ("", wrapped(f"{example.where}:", "    "))
+            yield from table(example.mismatches, {})
+            if example.lines:
+                yield from ("", "    To reproduce:", "", *example.lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report in plain lists and dicts."""
+        plain: dict[str, Any] = Report.to_dict(self) | {"against": self.against}
+        if example := self._example:
+            inputs = example.inputs.items()
+            first = next(each for each in plain["findings"] if each["kind"] == "wrong")
+            first["counterexample"] = {
+                "inputs": {n: x.tolist() if x.size <= _MAX_LISTED else None for n, x in inputs},
+                "mismatches": [asdict(mismatch) for mismatch in example.mismatches],
+            }
+        return plain
+
+
+def _names(names: Sequence[str]) -> str:
+    rest = [f"{len(names) - _MOST_NAMED + 1} more"]
+    return listed(list(names) if len(names) <= _MOST_NAMED else [*names[: _MOST_NAMED - 1], *rest])

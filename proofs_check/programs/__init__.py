@@ -1,0 +1,1 @@
+"""Judges a backward pass that was traced together with its forward pass."""
