@@ -7,14 +7,14 @@ from backproof.version import VERSION as _VERSION
 
 if TYPE_CHECKING:
     from backproof import theory
-    from backproof.certifying import certify
-    from backproof.checking import check, compare
-    from backproof.conventions.record import Convention
+    from backproof.conventions.convention import Convention
+    from backproof.display.report import Report
+    from backproof.networks.assertions import assert_correct, parametrize_with_checks
+    from backproof.networks.certifying import certify
+    from backproof.networks.checking import check, compare
     from backproof.operations.checking import check_op, compare_op, replay_op
     from backproof.operations.layers import layer
-    from backproof.report import Report
     from backproof.single_function.checking import check_function
-    from backproof.testing import assert_correct, parametrize_with_checks
     from derivations.errors import InputError
     from numeric.kernels import loss_and_grad
     from numeric.objective import Objective
@@ -41,14 +41,14 @@ __all__ = [
 
 # Each name is loaded on first use, so that importing the package costs nothing.
 _HOMES = {
-    "backproof.certifying": ("certify",),
-    "backproof.checking": ("check", "compare"),
+    "backproof.networks.certifying": ("certify",),
+    "backproof.networks.checking": ("check", "compare"),
     "backproof.single_function.checking": ("check_function",),
-    "backproof.conventions.record": ("Convention",),
+    "backproof.conventions.convention": ("Convention",),
     "backproof.operations.checking": ("check_op", "compare_op", "replay_op"),
     "backproof.operations.layers": ("layer",),
-    "backproof.report": ("Report",),
-    "backproof.testing": ("assert_correct", "parametrize_with_checks"),
+    "backproof.display.report": ("Report",),
+    "backproof.networks.assertions": ("assert_correct", "parametrize_with_checks"),
     "derivations.errors": ("InputError",),
     "numeric.kernels": ("loss_and_grad",),
     "numeric.objective": ("Objective",),
@@ -56,7 +56,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__ and (shadowed := import_module("backproof.shadowing").shadowing()):
+    if name in __all__ and (shadowed := import_module("backproof.process.shadowing").shadowing()):
         raise ImportError(shadowed)
     if name == "theory":
         return import_module("backproof.theory")

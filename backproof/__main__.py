@@ -1,7 +1,7 @@
 import os
 import sys
 
-from backproof.shadowing import HOME
+from backproof.process.shadowing import HOME
 
 if __name__ == "__main__":
     # `python -m` puts the working folder first, where a numeric.py would hide our package.

@@ -6,7 +6,7 @@ from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
-from backproof.progress import progress
+from backproof.display.progress import progress
 from derivations.errors import InputError, checked_seed
 from numeric import rademacher
 from numeric.inclusion import Network, layer_norms, verify, witness

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from backproof import checking, code_loading
+from backproof import code_loading
 from backproof.adapters.binding import Binding
 from backproof.adapters.octave import octave_function
-from backproof.report import Report
+from backproof.display.report import Report
+from backproof.networks import checking
 
 ROOT = Path(__file__).resolve().parent.parent / "tests" / "corpus"
 LOCATED = frozenset({"wrong-loss", "wrong-gradient", "wrong-loss-and-gradient"})

@@ -16,8 +16,7 @@ from flint import arb, ctx
 from scipy import special
 
 from numeric.case import Array
-from numeric.rounding import FLOAT64, Allowance, Precision
-from numeric.rounding.functions import load
+from numeric.rounding import FLOAT64, Allowance, Precision, functions
 from numeric.rounding.precision import PRECISIONS
 from numeric.rounding.tracked import Context
 
@@ -124,7 +123,7 @@ def measure(
     normal = (abs(true) > 2.0**precision.min_exponent) & (abs(true) < precision.largest / 2)
     error = np.fmin(abs(got - true - remainder), np.inf)[normal]
     context = Context(precision, allowance)
-    bound = getattr(load("", context), name)(*map(context.exact, arguments)).error[normal]
+    bound = functions.FUNCTIONS[name](*map(context.exact, arguments)).error[normal]
     return Worst((error / abs(true[normal])).max() / precision.u, (error / bound).max())
 
 

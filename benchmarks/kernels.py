@@ -6,10 +6,11 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from kernel_peers import Problem, peers
+from scipy.stats import binom
 
 from numeric.cores import thread_count
 from numeric.kernels import loss_and_grad
@@ -27,6 +28,15 @@ VARIANTS = {
     "float32": (np.float32, False),
     "relu-softmax": (np.float64, True),
 }
+# How many times faster than the fastest peer the kernels are meant to be.
+TARGETS = {
+    ("float64", "64-32-10"): 2.2,
+    ("float64", "16-16-16-16-16-4"): 2.2,
+    ("float64", "400-25-10"): 1.6,
+}
+CONFIDENCE = 0.95
+FEWEST_ROUNDS = 6  # with fewer, even the range of the ratios is no 95% interval
+HEATS = 3  # rounds that choose the fastest peer, and that the ratio does not use
 # BLAS and OpenMP threads spin for a while after a call, on the cores the next contestant needs.
 SETTLE_SECONDS = 0.2
 BURST_SECONDS = 0.1
@@ -54,10 +64,16 @@ def require_equal(name: str, result: Any, expected: Any) -> None:
 
 
 def race(contestants: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    """Median seconds a call, over bursts that take turns. A burst's first call is not timed."""
+    """Median seconds a call, over all bursts."""
+    return {name: statistics.median(times) for name, times in bursts(contestants, rounds).items()}
+
+
+def bursts(contestants: dict[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
+    """Each burst's median seconds a call. The order of turns is reversed in every other round,
+    so that a drift in the machine's speed favours no one. A burst's first call is not timed."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(rounds):
-        for name, call in contestants.items():
+    for turn in range(rounds):
+        for name, call in list(contestants.items())[:: -1 if turn % 2 else 1]:
             time.sleep(SETTLE_SECONDS)
             call()
             burst: list[float] = []
@@ -67,7 +83,27 @@ def race(contestants: dict[str, Callable[[], Any]], rounds: int) -> dict[str, fl
                 call()
                 burst.append(time.perf_counter() - start)
             times[name].append(statistics.median(burst))
-    return {name: statistics.median(seconds) for name, seconds in times.items()}
+    return times
+
+
+class Ratio(NamedTuple):
+    """The median of paired ratios, and a confidence interval for it."""
+
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, slow: list[float], fast: list[float]) -> "Ratio":
+        """The sign test's interval, which assumes no distribution and shrugs off a stall."""
+        ratios = sorted(a / b for a, b in zip(slow, fast, strict=True))
+        rank = int(binom.ppf((1 - CONFIDENCE) / 2, len(ratios), 0.5))
+        return cls(statistics.median(ratios), ratios[rank - 1], ratios[-rank])
+
+    def verdict(self, target: float) -> str:
+        if self.low >= target:
+            return "met"
+        return "missed" if self.high < target else "undecided"
 
 
 def product_flops(widths: tuple[int, ...], m: int) -> int:
@@ -84,23 +120,32 @@ def label(widths: tuple[int, ...]) -> str:
     return "-".join(map(str, widths))
 
 
-def print_speeds(variant: str, rounds: int, torch_compile: bool) -> None:
+def print_speeds(variant: str, sizes: list[str] | None, rounds: int, torch_compile: bool) -> None:
     dtype, softmax = VARIANTS[variant]
-    peak = gemm_rate(dtype, rounds)
+    peak = gemm_rate(dtype, HEATS)
     print(f"\n{variant}: large gemm reaches {peak / 1e9:.0f} GFLOP/s; times in ms\n")
-    print("| Sizes | m | backproof | Peers | Ratio to the fastest | Share of gemm |")
-    print("|---|---|---|---|---|---|")
+    print("| Sizes | m | backproof | Peers | Share of gemm | Ratio | 95% interval | Target |")
+    print("|---|---|---|---|---|---|---|---|")
     for widths, m in SIZES:
+        if sizes and label(widths) not in sizes:
+            continue
         problem = make_problem(widths, m, dtype, softmax)
         kernels, others = ours(problem), peers(problem, torch_compile=torch_compile)
         for name, call in others.items():
             require_equal(name, call(), kernels())
-        seconds = race({"backproof": kernels, **others}, rounds)
-        own = seconds.pop("backproof")
+        # A peer's best burst, lest one stall hand the comparison to a slower peer.
+        seconds = {name: min(times) for name, times in bursts(others, HEATS).items()}
+        fastest = min(seconds, key=seconds.__getitem__)
+        paired = bursts({"backproof": kernels, fastest: others[fastest]}, rounds)
+        ratio = Ratio.of(paired[fastest], paired["backproof"])
+        own, seconds[fastest] = map(statistics.median, paired.values())
         listed = ", ".join(f"{name} {1e3 * value:.3g}" for name, value in seconds.items())
-        ratio, share = min(seconds.values()) / own, product_flops(widths, m) / own / peak
+        target = TARGETS.get((variant, label(widths)))
         print(
-            f"| {label(widths)} | {m} | {1e3 * own:.3g} | {listed} | {ratio:.2f}x | {share:.0%} |",
+            f"| {label(widths)} | {m} | {1e3 * own:.3g} | {listed} "
+            f"| {product_flops(widths, m) / own / peak:.0%} | {ratio.median:.2f}x {fastest} "
+            f"| {ratio.low:.2f} to {ratio.high:.2f} "
+            f"| {f'{target}: {ratio.verdict(target)}' if target else ''} |",
             flush=True,
         )
 
@@ -120,13 +165,17 @@ def print_scaling(rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=[*VARIANTS, "scaling"], help="print one table")
-    parser.add_argument("--rounds", type=int, default=7)
+    rows = [label(widths) for widths, _ in SIZES]
+    parser.add_argument("--sizes", nargs="+", choices=rows, help="print only these rows")
+    parser.add_argument("--rounds", type=int, default=21, help="pairs of bursts for each ratio")
     parser.add_argument("--no-torch-compile", action="store_true", help="skip its long warm-up")
     arguments = parser.parse_args()
+    if arguments.rounds < FEWEST_ROUNDS:
+        parser.error(f"an interval needs --rounds {FEWEST_ROUNDS} or more")
     print(f"{thread_count()} threads")
     for variant in VARIANTS:
         if arguments.only in (None, variant):
-            print_speeds(variant, arguments.rounds, not arguments.no_torch_compile)
+            print_speeds(variant, arguments.sizes, arguments.rounds, not arguments.no_torch_compile)
     if arguments.only in (None, "scaling"):
         print_scaling(arguments.rounds)
 

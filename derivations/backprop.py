@@ -1,10 +1,11 @@
-"""Backpropagation, derived: each function here differentiates a definition and types in nothing."""
+"""The steps of the tuned dense kernel. Each differentiates a definition and types in nothing."""
 
 from dataclasses import dataclass
 
 import sympy as sp
 
 from derivations import network
+from derivations.graph.reverse import slope
 from derivations.network import L, S
 from derivations.stable import stabilise
 from derivations.symbols import h, m, t, w, z
@@ -53,20 +54,6 @@ class SoftmaxHead(Head):
     """The same in z, h, L and y, where `pull` is the cost's derivative in L and P sums it."""
 
     pull: sp.Expr
-
-
-def slope(definition: sp.Expr, variable: sp.Symbol = t) -> sp.Expr:
-    """The derivative, piece by piece. A rational piece is put over one denominator."""
-
-    def tidy(piece: sp.Expr) -> sp.Expr:
-        quotient = piece.is_rational_function(variable) and not piece.is_polynomial(variable)
-        small = sp.count_ops(piece) <= 12 and piece.free_symbols == {variable}
-        return sp.factor(piece) if quotient and small else piece
-
-    derivative = sp.diff(definition, variable)
-    if isinstance(derivative, sp.Piecewise):
-        return sp.Piecewise(*((tidy(piece), where) for piece, where in derivative.args))
-    return tidy(derivative)
 
 
 def penalty_slope() -> sp.Expr:

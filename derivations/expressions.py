@@ -71,7 +71,8 @@ def _read(text: str, *variables: sp.Symbol) -> sp.Expr:
         except TypeError:  # SymPy's answer to a comparison with 1/0
             raise unreadable(text, _NOT_REAL) from None
         try:
-            return _sound(expr)
+            # SymPy makes Abs of sqrt(t**2), and its derivative has no pieces to tell a kink by.
+            return _sound(expr.replace(sp.Abs, _functions()["abs"]))
         except InputError as error:
             raise unreadable(text, error) from None
 
@@ -94,13 +95,13 @@ def _sound(expr: sp.Expr) -> sp.Expr:
             raise InputError(_NOT_REAL)
         if node.is_Rational and max(abs(node.p), node.q).bit_length() > MAX_NUMBER_BITS:
             raise InputError("A number in it has too many digits; round it.")
-    for constant in _constants(expr):
+    for constant in constants_of(expr):
         if not (constant.is_extended_real and abs(constant.evalf()) < 1e308):
             raise InputError("A constant in it is not a real number within the range of float64.")
     return expr
 
 
-def _constants(expr: sp.Basic) -> Iterator[sp.Expr]:
+def constants_of(expr: sp.Basic) -> Iterator[sp.Expr]:
     """The numbers that `expr` is printed with: those of one product are multiplied together."""
     if isinstance(expr, sp.Expr) and expr.is_number:
         yield expr
@@ -108,7 +109,7 @@ def _constants(expr: sp.Basic) -> Iterator[sp.Expr]:
     if expr.is_Mul:
         yield sp.Mul(*(factor for factor in expr.args if factor.is_number))
     for argument in expr.args:
-        yield from _constants(argument)
+        yield from constants_of(argument)
 
 
 def _tested(expr: sp.Basic) -> sp.Basic:

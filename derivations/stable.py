@@ -61,6 +61,17 @@ RULES: tuple[Rule, ...] = (
     Rule("one-plus-erf", 1 + sp.erf(t), Erfc(-t)),
     Rule("expm1", sp.exp(t) - 1, Expm1(t)),
     Rule("log1p", sp.log(1 + t), Log1p(t)),
+    Rule(
+        "log-cosh",
+        sp.log(sp.cosh(t)),
+        # The outer pieces would cancel near 0, and the middle one would overflow far from it.
+        sp.Piecewise(
+            (Softplus(2 * t) - t - sp.log(2), t < -1),
+            (Softplus(-2 * t) + t - sp.log(2), t > 1),
+            (Log1p(-Expm1(t) * Expm1(-t) / 2), True),
+        ),
+    ),
+    Rule("sinh-over-cosh", sp.sinh(t) / sp.cosh(t), sp.tanh(t)),
 )
 
 
@@ -80,8 +91,9 @@ def stabilise(expr: sp.Expr) -> sp.Expr:
     node = expr if arguments == list(expr.args) else expr.func(*arguments)
     if not (node.is_Add or node.is_Mul or node.is_Pow or isinstance(node, sp.log)):
         return node
-    for rule in RULES:
-        for argument in _arguments(node):
+    present, candidates = _functions(node), _arguments(node)
+    for rule in (each for each in RULES if _functions(each.definition) <= present):
+        for argument in candidates:
             old, new = (side.xreplace({t: argument}) for side in (rule.definition, rule.stable))
             rewritten = _replace(node, old, new) if old.func == rule.definition.func else None
             if rewritten is not None:
@@ -89,11 +101,15 @@ def stabilise(expr: sp.Expr) -> sp.Expr:
     return node
 
 
+def _functions(expr: sp.Expr) -> set[type]:
+    return {call.func for call in expr.atoms(sp.Function)}
+
+
 def _arguments(node: sp.Expr, reach: int = 3) -> list[sp.Expr]:
     """What a rule's t could stand for in `node`: the arguments of the functions near its top."""
 
     def near(part: sp.Expr, depth: int) -> Iterator[sp.Expr]:
-        if isinstance(part, sp.exp | sp.tanh | sp.erf | Sigmoid):
+        if isinstance(part, sp.exp | sp.tanh | sp.cosh | sp.erf | Sigmoid):
             yield from (part.args[0], -part.args[0])
         elif depth:
             for argument in part.args:

@@ -1,64 +1,69 @@
 """Formulas as linear text and as LaTeX."""
 
+import re
 from typing import Any
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from derivations.graph.notation import Call, Entry, Gradient, Where
+from derivations.graph.sizes import Quotient
 from derivations.stable import Primitive
-from derivations.symbols import lam
 
 
 def as_text(formula: sp.Expr) -> str:
+    """As a paper writes it, with ^ for a power."""
     return str(_Text({"full_prec": False}).doprint(_with_decimals(formula))).replace("**", "^")
 
 
-def as_cases(formula: sp.Expr) -> list[str]:
-    """One line for each piece of the formula."""
-    if not isinstance(formula, sp.Piecewise):
-        return [as_text(formula)]
-    return [
-        f"{as_text(piece)}  {'otherwise' if where is sp.true else f'if {as_text(where)}'}"
-        for piece, where in formula.args
-    ]
+def as_formula(formula: sp.Expr) -> str:
+    """In index notation, as `layer` reads it."""
+    text = _Text({"full_prec": False}).doprint(_with_decimals(formula))
+    spaced = re.sub(r"(?<![ */])[*/](?![*/])", r" \g<0> ", text)
+    # An entry has no spaces, so that no line breaks inside it. Nor has a fraction.
+    entry = r"\[(?:[^][]|\[(?:[^][]|\[[^][]*])*])*]|\(\d+ / \d+\)"
+    return re.sub(entry, lambda found: found[0].replace(" ", ""), spaced)
 
 
 def as_latex(formula: sp.Expr) -> str:
-    words = {sp.Symbol(word): rf"\mathrm{{{word}}}" for word in ("cost", "data")}
-    return str(
-        _Latex({"symbol_names": {lam: r"\lambda", **words}}).doprint(_with_decimals(formula))
-    )
+    floors = formula.replace(Quotient, lambda a, b: sp.floor(a / b, evaluate=False))
+    return str(_Latex().doprint(_with_decimals(floors)))
 
 
 def _with_decimals(formula: sp.Expr) -> sp.Expr:
     """Long fractions, such as SELU's constants, as decimals of up to 17 digits."""
     long = [number for number in formula.atoms(sp.Rational) if number.q > 10_000]
-    return formula.xreplace({number: sp.Float(number, 17) for number in long})
+    return formula.xreplace({number: sp.Float(repr(float(number))) for number in long})
 
 
-def _terms(total: sp.Expr) -> list[sp.Expr]:
-    """SymPy's order, but with the penalty R last, as on paper."""
-    return sorted(total.as_ordered_terms(), key=lambda term: term == sp.Symbol("R"))
+def terms(total: sp.Expr) -> list[sp.Expr]:
+    """As on paper: a positive term first, and constants, lone entries and the penalty R last."""
+    found = sorted(
+        total.as_ordered_terms(),
+        key=lambda x: (x.is_number or "R" in map(str, x.atoms()), isinstance(x, Entry)),
+    )
+    first = min(found, key=lambda x: x.could_extract_minus_sign())
+    return sorted(found, key=lambda x: x != first)
 
 
 class _Text(StrPrinter):  # type: ignore[misc]
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
-        return _terms(expr)
+        return terms(expr)
 
     def _print_Function(self, call: sp.Expr) -> str:
-        if isinstance(call, Primitive):
-            return f"{type(call).__name__.lower()}({self._print(call.args[0])})"
-        return str(super()._print_Function(call))
+        name = type(call).__name__
+        name = name.lower() if isinstance(call, Primitive | sp.Min) else name
+        return f"{name}({self.stringify(call.args, ', ')})"
+
+    _print_LatticeOp = _print_Function
 
     def _print_Mul(self, product: sp.Expr) -> str:
         """A sum's factor stands before it."""
         factor, total = product.as_independent(sp.Sum)
         if isinstance(total, sp.Sum):
             return f"{self.parenthesize(factor, PRECEDENCE['Mul'] - 1)} * {self._print(total)}"
-        if product.has(sp.Derivative) and all(each.is_Derivative for each in product.args):
-            return " * ".join(map(self._print, product.args))
         return str(super()._print_Mul(product))
 
     def _print_Sum(self, total: sp.Sum) -> str:
@@ -68,35 +73,34 @@ class _Text(StrPrinter):  # type: ignore[misc]
         )
         return f"{' '.join(ranges)} {self.parenthesize(total.function, PRECEDENCE['Add'])}"
 
-    def _print_Piecewise(self, cases: sp.Piecewise) -> str:
-        *guarded, (last, _) = cases.args
-        pieces = "".join(f"{self._print(a)} if {self._print(where)} else " for a, where in guarded)
-        return f"({pieces}{self._print(last)})"
-
-    def _print_Derivative(self, derivative: sp.Derivative) -> str:
-        function = derivative.expr
-        return f"d{function.func if function.args else function}/d{derivative.variables[0]}"
-
     def _print(self, expr: Any, **settings: Any) -> str:
-        """An entry has no spaces, so that no line breaks inside it. SymPy offers it no hook."""
-        text = str(super()._print(expr, **settings))
-        return text.replace(" ", "") if isinstance(expr, sp.Indexed) else text
-
-    def _print_Transpose(self, matrix: sp.Transpose) -> str:
-        return f"{self._print(matrix.arg)}^T"
+        match expr:
+            case sp.Indexed():  # with no spaces, so that no line breaks inside it
+                return str(super()._print(expr)).replace(" ", "")
+            case Entry(args=[name, *at]):
+                return f"{name}[{self.stringify(at, ',')}]" if at else str(name)
+            case Call(args=[name, *rest]):
+                return f"{name}({', '.join(map(self._print, rest))})"
+            case Where(args=[test, a, b]):
+                first = self.parenthesize(a, Where.precedence)
+                return f"{first} if {self._print(test)} else {self._print(b)}"
+            case Quotient() | sp.Rel() | sp.And() | sp.Or():
+                word = getattr(expr, "rel_op", type(expr).__name__.lower())
+                if isinstance(expr, Quotient):
+                    return str(self.stringify(expr.args, " // ", PRECEDENCE["Mul"]))
+                return str(self.stringify(expr.args, f" {word} ", PRECEDENCE["And"]))
+            case sp.Tuple():
+                return str(self.stringify(expr, ", "))
+        return "exp(1)" if expr is sp.E else str(super()._print(expr, **settings))
 
 
 class _Latex(LatexPrinter):  # type: ignore[misc]
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
-        return _terms(expr)
+        return terms(expr)
 
     def _hprint_Function(self, name: str) -> str:
         primitives = {primitive.__name__ for primitive in Primitive.__subclasses__()}
         return str(super()._hprint_Function(name.lower() if name in primitives else name))
-
-    def _print_Derivative(self, derivative: sp.Derivative) -> str:
-        function, variable = map(self._print, (derivative.expr, derivative.variables[0]))
-        return rf"\frac{{\partial {function}}}{{\partial {variable}}}"
 
     def _print_Mul(self, product: sp.Expr) -> str:
         factor, total = product.as_independent(sp.Sum)
@@ -104,5 +108,35 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
             return f"{self.parenthesize(factor, PRECEDENCE['Add'])} {self._print(total)}"
         return str(super()._print_Mul(product))
 
-    def _print_MatrixSymbol(self, matrix: sp.MatrixSymbol) -> str:
-        return r"\mathbf{1}" if matrix.name == "ones" else str(self._print(sp.Symbol(matrix.name)))
+    def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
+        return isinstance(expr, Where) or bool(super()._needs_mul_brackets(expr, first, last))
+
+    def _print(self, expr: Any, **settings: Any) -> str:
+        match expr:
+            case sp.Symbol(name=name):
+                return _letters(name)
+            case Entry(args=[name, *at]):
+                is_gradient = isinstance(expr, Gradient)
+                stem = rf"d{{{_letters(name.name[1:])}}}" if is_gradient else _letters(name.name)
+                return f"{{{stem}}}_{{{','.join(map(self._print, at))}}}" if at else stem
+            case Call(args=[name, *over, body]):
+                word = r"\sum" if name.name == "sum" else rf"\mathop{{{_letters(name.name)}}}"
+                below = ",".join(map(self._print, over))
+                return rf"{word}_{{{below}}}\left({self._print(body)}\right)"
+            case Where(args=[test, a, b]):
+                a, test, b = map(self._print, (a, test, b))
+                return rf"\begin{{cases}}{a} & {test} \\ {b} & \text{{else}}\end{{cases}}"
+            case sp.Tuple():
+                return r",\; ".join(map(self._print, expr))
+        return str(super()._print(expr, **settings))
+
+
+def _letters(name: str) -> str:
+    """A name in LaTeX. pdflatex knows no letter beyond ASCII, so its code stands for it."""
+    name = {"lam": "lambda", "inf": "infty"}.get(name, name)
+    if name in {*greek_letters_set, "Theta", "infty"} - {"omicron", "lamda"}:
+        return f"\\{name}"
+    if re.fullmatch(r"[a-zA-Z]\d*", name):
+        return f"{name[0]}_{{{name[1:]}}}" if name[1:] else name
+    plain = name.encode("ascii", "backslashreplace").decode().replace("\\", "").replace("_", r"\_")
+    return rf"\mathrm{{{plain}}}"

@@ -1,17 +1,16 @@
-"""J written out in full for one small shape, and the recurrence run on the same symbols."""
+"""J written out in full for one small shape. It shares nothing with the graph, on purpose."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 import sympy as sp
 
-from derivations import backprop, network, symbols
+from derivations import network, symbols
 from derivations.activations import ACTIVATIONS
 from derivations.losses import LOSSES
-from derivations.stable import unfold
-from derivations.symbols import h, lam, t, w, y, z
+from derivations.symbols import h, lam, t, y
 
 
 class rho_slope(sp.Function):  # type: ignore[misc]
@@ -102,34 +101,6 @@ class Expanded:
         """J differentiated in each weight, with no thought of layers."""
         return [theta.applyfunc(self.J.diff) for theta in self.thetas]
 
-    def recurrence(self) -> list[sp.Matrix]:
-        """The gradient as the kernels find it, from the pieces that `backprop` derives."""
-        step, slope = backprop.layer_step(), backprop.slope(self.hidden)
-        layers, logits, values = [], [], self.X
-        for theta in self.thetas:
-            layers.append({"W": theta[:, 1:], "b": theta[:, :1], "A": values})
-            layers[-1]["ones"] = sp.ones(1, self.m)
-            logits.append(_sum_of(step.logits, layers[-1]).applyfunc(logit))
-            values = logits[-1].applyfunc(_at(self.hidden))
-
-        data_weight, factor = self._factors
-        deltas = self._output_deltas(logits.pop())
-        grads: list[sp.Matrix] = []
-        for theta in reversed(self.thetas):
-            operands = {**layers.pop(), "D": deltas}
-            data = _sum_of(step.biases, operands).row_join(_sum_of(step.weights, operands))
-            penalty = theta.applyfunc(sp.Lambda(w, backprop.penalty_slope()))
-            if not self.penalize_bias:
-                penalty[:, 0] = sp.zeros(theta.rows, 1)
-            grads.insert(0, data_weight * data + factor * penalty)
-            if logits:
-                entries = {
-                    backprop.upstream: _sum_of(step.inputs, operands),
-                    backprop.local_slope: logits.pop().applyfunc(_at(slope)),
-                }
-                deltas = _entrywise(backprop.hidden_delta(), entries)
-        return grads
-
     @property
     def _first_penalised(self) -> int:
         return 0 if self.penalize_bias else 1
@@ -138,33 +109,6 @@ class Expanded:
     def _factors(self) -> tuple[sp.Expr, sp.Expr]:
         counts = {symbols.m: self.m, symbols.K: self.sizes[-1]}
         return self.data_weight.subs(counts), self.penalty_factor.subs(counts)
-
-    def _output_deltas(self, logits: sp.Matrix) -> sp.Matrix:
-        entries = {z: logits, y: self.Y}
-        if self.output is not None:
-            return _entrywise(unfold(backprop.head(self.distance, self.output).delta), entries)
-        head = backprop.softmax_head(self.distance)
-        over_each_sample = sp.ones(logits.rows, logits.rows)
-        entries[network.S] = over_each_sample * _entrywise(network.SOFTMAX_TERM, entries)
-        entries[network.L] = _entrywise(network.SOFTMAX_NORMALISER, entries)
-        entries[h] = _entrywise(network.SOFTMAX, entries)
-        entries[backprop.P] = over_each_sample * _entrywise(unfold(head.pull), entries)
-        return _entrywise(unfold(head.delta), entries)
-
-
-def _entrywise(formula: sp.Expr, matrices: Mapping[sp.Symbol, sp.Matrix]) -> sp.Matrix:
-    def entry(row: int, column: int) -> sp.Expr:
-        return formula.xreplace({name: each[row, column] for name, each in matrices.items()})
-
-    return sp.Matrix(*next(iter(matrices.values())).shape, entry)
-
-
-def _sum_of(products: Sequence[backprop.Product], operands: Mapping[str, sp.Matrix]) -> sp.Matrix:
-    def matrix(operand: backprop.Operand) -> sp.Matrix:
-        return operands[operand.name].T if operand.transposed else operands[operand.name]
-
-    first, *rest = (each.coefficient * matrix(each.left) * matrix(each.right) for each in products)
-    return sum(rest, first)
 
 
 def name_units(*expressions: sp.Expr) -> list[sp.Expr]:

@@ -1,7 +1,7 @@
 """One input to a loss: weights, data and lambda, checked and in float64."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,15 @@ from derivations.errors import InputError
 from numeric.objective import Objective
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`thetas[l]` is (s[l+1], s[l] + 1) with the bias in column 0; X is (m, s[0]); Y is (m, K)."""
+    """`thetas[l]` is (s[l+1], s[l] + 1) with the bias in column 0; X is (m, s[0]); Y is (m, K).
+
+    A network without biases has zeros there. Users' code and users see it without that column.
+    """
 
     thetas: tuple[Array, ...]
     X: Array
@@ -29,8 +33,15 @@ class Case:
     def sizes(self) -> tuple[int, ...]:
         return (self.X.shape[1], *(len(theta) for theta in self.thetas))
 
+    def without_biases(self) -> Self:
+        return replace(self, thetas=tuple(theta[:, 1:].copy() for theta in self.thetas))
+
     def __str__(self) -> str:
         return f"{'-'.join(map(str, self.sizes))} network, m = {self.m}, lam = {self.lam:g}"
+
+
+def with_zero_biases(matrix: Array) -> Array:
+    return np.concatenate([np.zeros((len(matrix), 1)), matrix], axis=1)
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -69,7 +80,8 @@ def as_case(thetas: Any, X: Any, Y: Any, lam: Any, objective: Objective) -> Case
         raise InputError("X has no samples. Give it at least one row.")
     inputs = finite_matrix(X, "X", "one row per sample")
     labels = finite_matrix(Y, "Y", "one row per sample and one column per output (one-hot)")
-    layers = _layers(thetas, inputs.shape[1])
+    layers = _layers(thetas, inputs.shape[1], objective.bias)
+    objective.activations(len(layers))
     if len(labels) != len(inputs):
         raise InputError(
             f"X has {len(inputs)} rows and Y has {len(labels)}. Each needs one row per sample."
@@ -88,7 +100,7 @@ def as_case(thetas: Any, X: Any, Y: Any, lam: Any, objective: Objective) -> Case
     return Case(layers, inputs, labels, strength.item())
 
 
-def _layers(thetas: Any, width: int) -> tuple[Array, ...]:
+def _layers(thetas: Any, width: int, bias: bool) -> tuple[Array, ...]:
     if isinstance(thetas, str | dict) or not hasattr(thetas, "__len__") or not len(thetas):
         raise InputError("thetas must be a list of weight matrices, one or more.")
     layers = []
@@ -96,14 +108,15 @@ def _layers(thetas: Any, width: int) -> tuple[Array, ...]:
     for index, theta in enumerate(thetas):
         name = f"thetas[{index}]"
         layer = finite_matrix(theta, name, "one row per unit, with thetas a list of such matrices")
-        if layer.shape[1] != width + 1:
+        if layer.shape[1] != width + bias:
+            columns = "the bias, then one per input" if bias else "one per input, and no bias"
             raise InputError(
-                f"{name} has shape {layer.shape}, but {source}, so it needs {width + 1} columns: "
-                "the bias, then one per input."
+                f"{name} has shape {layer.shape}, but {source}, so it needs {width + bias} "
+                f"columns: {columns}."
             )
         if not len(layer):
             raise InputError(f"{name} has no rows. A layer needs at least one unit.")
-        layers.append(layer)
+        layers.append(layer if bias else with_zero_biases(layer))
         width, source = len(layer), f"{name} has {len(layer)} rows"
     return tuple(layers)
 

@@ -4,12 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from numeric import pieces
 from numeric.case import Array
+from numeric.dense.heads import costs
+from numeric.graph.dense import definition_of
 from numeric.objective import Objective
-from numeric.rounding.functions import load
+from numeric.rounding import Allowance
 from numeric.rounding.precision import FLOAT64
-from numeric.rounding.tracked import Allowance, Context
+from numeric.rounding.tracked import Context
 from numeric.spelling import by_name
 
 BINARY = (0.0, 1.0)
@@ -46,7 +47,5 @@ def _costs(objective: Objective, reach: int) -> Array:
     powers = 2.0 ** np.arange(-reach, reach + 1)
     logits = np.concatenate([powers, -powers, 1 - powers, _CANDIDATES])
     context = Context(FLOAT64, Allowance.STABLE)
-    f = load(pieces.formula_source(objective), context)
-    with np.errstate(all="ignore"):
-        costs = f.cost(context.given(logits[:, None]), context.given(_CANDIDATES[None, :]))
-    return np.broadcast_to(costs.value, (len(logits), len(_CANDIDATES)))
+    z, labels = map(context.given, np.meshgrid(logits, _CANDIDATES, indexing="ij"))
+    return costs(definition_of(objective, objective.layers or 1), z, labels).value

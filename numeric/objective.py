@@ -1,7 +1,8 @@
 """Which loss a network is meant to compute."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 
 from derivations.errors import InputError, unknown_name
@@ -13,32 +14,39 @@ from numeric.generated.catalogue import ACTIVATIONS, LOSSES, REDUCTIONS
 class Objective:
     """A regularised loss. The defaults are equation (5).
 
-    hidden: an activation's name, or an expression in t.
+    hidden: an activation's name, or an expression in t; or a sequence with one for each layer.
     output: "softmax", or anything that `hidden` takes.
     loss: "cross-entropy", "squared" (with its 1/2), "absolute", or an expression in h and y.
     reduction: "mean" over samples, "sum", or "mean-all" over samples and outputs.
     penalty: the factor before the sum of squared weights, an expression in lam and m.
     penalize_bias: whether that sum takes in the biases.
+    bias: whether the layers have biases. If not, the weight matrices have no column for them.
     """
 
-    hidden: str = "sigmoid"
+    hidden: str | tuple[str, ...] = "sigmoid"
     output: str = "sigmoid"
     loss: str = "cross-entropy"
     reduction: str = "mean"
     penalty: str = "lam/(2*m)"
     penalize_bias: bool = False
+    bias: bool = True
 
     def __post_init__(self) -> None:
+        if isinstance(self.hidden, list):
+            object.__setattr__(self, "hidden", tuple(self.hidden))
         for field in fields(self):
             value, wanted = getattr(self, field.name), type(field.default)
-            if not isinstance(value, wanted):
+            values = value if field.name == "hidden" and isinstance(value, tuple) else [value]
+            for wrong in (each for each in values if not isinstance(each, wanted)):
                 raise InputError(
                     f"Objective's {field.name} must be a {wanted.__name__} such as "
-                    f"{field.default!r}, not {type(value).__name__}."
+                    f"{field.default!r}, not {type(wrong).__name__}."
                 )
+        if self.penalize_bias and not self.bias:
+            raise InputError("There are no biases to penalise. Drop penalize_bias, or bias=False.")
         if self.reduction not in REDUCTIONS:
             raise unknown_name("reduction", self.reduction, REDUCTIONS)
-        if self.hidden == "softmax":
+        if "softmax" in self.units[:-1]:
             raise InputError("softmax is for the output only; choose another hidden activation.")
         if self.output.isidentifier() and self.output not in (*ACTIVATIONS, "softmax", "t"):
             raise unknown_name("output", self.output, (*ACTIVATIONS, "softmax"))
@@ -51,7 +59,7 @@ class Objective:
         self._read_expressions()
 
     def _read_expressions(self) -> None:
-        units = [u for u in (self.hidden, self.output) if u not in (*ACTIVATIONS, "softmax")]
+        units = [u for u in self.units if u not in (*ACTIVATIONS, "softmax")]
         if units or self.loss not in LOSSES:
             from derivations import expressions  # loads SymPy, which built-ins do without
 
@@ -63,6 +71,34 @@ class Objective:
     def softmax(self) -> bool:
         return self.output == "softmax"
 
+    @property
+    def units(self) -> tuple[str, ...]:
+        """Its activations, with the output last."""
+        return (
+            (self.hidden, self.output)
+            if isinstance(self.hidden, str)
+            else (*self.hidden, self.output)
+        )
+
+    def with_units(self, instead: Mapping[str, str]) -> "Objective":
+        *hidden, output = (instead.get(unit, unit) for unit in self.units)
+        same = isinstance(self.hidden, str)
+        return replace(self, hidden=hidden[0] if same else tuple(hidden), output=output)
+
+    @property
+    def layers(self) -> int | None:
+        """How many weight matrices it is for, or None for any number."""
+        return None if isinstance(self.hidden, str) else len(self.hidden) + 1
+
+    def activations(self, layers: int) -> tuple[str, ...]:
+        """Those of the hidden layers, in a network with this many weight matrices."""
+        if self.layers not in (None, layers):
+            raise InputError(
+                f"hidden lists {len(self.hidden)} activations, but the network has {layers - 1} "
+                "hidden layers. Give one for each hidden layer, or a single name for all."
+            )
+        return (self.hidden,) * (layers - 1) if isinstance(self.hidden, str) else self.hidden
+
     def data_weight(self, m: int, K: int) -> float:
         """What the sum of all costs is multiplied by."""
         return _data_weight(self.reduction, m, K)
@@ -72,10 +108,13 @@ class Objective:
         return _penalty_factor(self.penalty, lam, m)
 
     def __str__(self) -> str:
-        penalty = f"penalty {self.penalty}" + ", biases included" * self.penalize_bias
-        return f"{self.hidden} -> {self.output}, {self.reduction} {self.loss}, " + (
-            "no penalty" if self.penalty == "0" else penalty
-        )
+        words = [" -> ".join(self.units), f"{self.reduction} {self.loss}"]
+        if not self.bias:
+            words.append("no biases")
+        words.append("no penalty" if self.penalty == "0" else f"penalty {self.penalty}")
+        if self.penalize_bias and self.penalty != "0":
+            words.append("biases included")
+        return ", ".join(words)
 
 
 @lru_cache(maxsize=256)

@@ -29,12 +29,7 @@ def loss_source(objective: Objective, folder: Path = GENERATED) -> str:
     if objective.loss not in LOSSES:
         return _derive_loss(objective.loss)
     own = objective.softmax and (objective.output, objective.loss) in FUSED
-    return read_piece("loss", *["softmax"] * own, objective.loss, folder=folder)
-
-
-def chain_source(objective: Objective, folder: Path = GENERATED) -> str:
-    """The head as textbooks evaluate it: first the output, then its distance from the label."""
-    return read_piece("head", *["softmax"] * objective.softmax, "chain", folder=folder)
+    return read_piece("loss", f"softmax_{objective.loss}" if own else objective.loss, folder=folder)
 
 
 def formula_source(objective: Objective, folder: Path = GENERATED) -> str:
@@ -43,12 +38,12 @@ def formula_source(objective: Objective, folder: Path = GENERATED) -> str:
     if (output, loss) in FUSED:
         head = read_piece("head", output, loss, folder=folder)
     elif loss in LOSSES and (objective.softmax or output in ACTIVATIONS):
-        head = chain_source(objective, folder)
+        head = read_piece("head", "softmax_chain" if objective.softmax else "chain", folder=folder)
     else:
         head = _derive_head(output, loss)
     pieces = [
         read_piece("common", folder=folder),
-        activation_source(objective.hidden, "hidden", folder),
+        activation_source(objective.units[0], "hidden", folder),
         read_piece("softmax", folder=folder)
         if objective.softmax
         else activation_source(output, "output", folder),

@@ -26,20 +26,20 @@ def regenerate(folder: Path = GENERATED, *, check: bool = False) -> list[Differe
     wanted = generated_files()
     found = {path.name: path.read_bytes().decode(errors="replace") for path in folder.glob("*.py")}
     differences = [
-        _difference(name, found.get(name), wanted.get(name))
+        difference(name, found.get(name), wanted.get(name))
         for name in sorted(wanted.keys() | found.keys())
         if found.get(name) != wanted.get(name)
     ]
     if not check:
-        for difference in differences:
-            if difference.state == "orphaned":
-                (folder / difference.name).unlink()
+        for each in differences:
+            if each.state == "orphaned":
+                (folder / each.name).unlink()
             else:
-                write_atomically(folder / difference.name, wanted[difference.name])
+                write_atomically(folder / each.name, wanted[each.name])
     return differences
 
 
-def _difference(name: str, found: str | None, wanted: str | None) -> Difference:
+def difference(name: str, found: str | None, wanted: str | None) -> Difference:
     old, new = ((text or "").splitlines(keepends=True) for text in (found, wanted))
     diff = "".join(unified_diff(old, new, f"found/{name}", f"generated/{name}"))
     if found is None:

@@ -8,8 +8,8 @@ from importlib.metadata import packages_distributions
 import pytest
 
 import backproof as bp
-from backproof.extras import install_advice
-from backproof.shadowing import PACKAGES
+from backproof.process.extras import install_advice
+from backproof.process.shadowing import PACKAGES
 from tests.stress.install.building import PROJECT, ROOT
 from tests.stress.install.user import Failure, User
 
@@ -41,9 +41,8 @@ def test_the_dependencies_are_exactly_what_is_imported():
 
 def test_advice_names_the_package_of_an_extra_and_guesses_no_other():
     for extra, module in EXTRAS.items():
-        assert install_advice(module) == (
-            f"Run `pip install {PROJECT['optional-dependencies'][extra][0]}`"
-        )
+        package = PROJECT["optional-dependencies"][extra][0].partition(">")[0]
+        assert install_advice(module) == f"Run `pip install {package}`"
     assert install_advice("cs231n") == ""
 
 

@@ -30,7 +30,7 @@ def test_the_attributes_of_a_report():
     report = bp.compare(9.0, None, [[[0, 1]]], [[1]], [[1]])
     assert isinstance(report, bp.Report)
     assert_has(report, REPORT)
-    assert_has(report.objective, "hidden output loss reduction penalty penalize_bias")
+    assert_has(report.objective, "hidden output loss reduction penalty penalize_bias bias")
     assert_has(finding := report.findings[0], FINDING)
     assert_has(finding.counterexample, "thetas X Y lam mismatches")
     assert_has(finding.counterexample.mismatches[0], "layer entry got right bound")

@@ -1,6 +1,6 @@
 """What a release wrote must open in every later one. Add samples; never change or remove one.
 
-The sample of the model format is read in tests/backproof/test_model_files.py.
+The sample of the model format is read in tests/backproof/file_readers/test_model_files.py.
 """
 
 import json
@@ -26,6 +26,7 @@ COMMANDS = {
     "vectors": "vectors.jsonl --depth 1",
     "derive": "",
     "generate": "--check",
+    "export": "softmax --out softmax.py",
     "claims": "cost/metric-zero",
     "activation": "silu",
     "rademacher": "data.csv --radii 1,1",

@@ -1,7 +1,7 @@
 """Foreign code, made ready for the checks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numeric.case import Case
 from numeric.objective import Objective
@@ -30,3 +30,12 @@ class Binding:
     objectives_stated: bool = False  # by the user, so that no other is an excuse
     unjudged: LeftOut | None = None
     doubt: str | None = None  # why a mismatch may come of a misreading, and so accuses no one
+    has_biases: bool = True
+
+    def without_biases(self) -> "Binding":
+        """For code in the native convention whose weights have no column for the biases."""
+        whole = self.subject.evaluate
+        subject = replace(
+            self.subject, evaluate=lambda case: whole(case.without_biases()).with_zero_biases()
+        )
+        return replace(self, subject=subject, has_biases=False)

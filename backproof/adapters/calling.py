@@ -1,15 +1,18 @@
 """Calling foreign code, and reading what it returns."""
 
+import inspect
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from inspect import Parameter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from backproof.adapters.domain_errors import is_arithmetic
-from backproof.extras import install_advice
+from backproof.process.extras import install_advice
 from derivations.errors import InputError, SetupError
 from derivations.process_state import warnings_ignored
 from numeric.case import Array, as_array
@@ -17,6 +20,8 @@ from numeric.rounding import FLOAT64, Precision
 from numeric.rounding.precision import PRECISIONS, dtype_name
 from proofs_check.conformance.subject import CandidateError
 
+_Case = TypeVar("_Case")
+_Answer = TypeVar("_Answer")
 GLUE = "<backproof>"  # the file name of the scripts that call foreign code
 
 
@@ -35,7 +40,7 @@ def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         text = re.sub(r"\s*\n\s*", " ", str(error)[:500]).strip()
         # The loader's own kind of NameError means nothing to a user.
         kind = next(c for c in type(error).__mro__ if not c.__module__.startswith("backproof."))
-        message = f"{kind.__name__}{': ' * bool(text)}{text}{where}"
+        message = f"{kind.__name__}: {text}{where}" if text else f"{kind.__name__}{where}"
         raise CandidateError(message, arithmetic=is_arithmetic(error)) from error
 
 
@@ -61,7 +66,11 @@ def numpy_type(precision: Precision | None) -> Any:
 
 def coarsest(values: Iterable[Any]) -> Precision:
     """The lowest precision among arrays of any framework. Plain numbers count as float64."""
-    names = {dtype_name(getattr(value, "dtype", float)) for value in values}
+    return coarsest_named({dtype_name(getattr(value, "dtype", float)) for value in values})
+
+
+def coarsest_named(names: Iterable[str]) -> Precision:
+    """Names of other types than floating-point ones are ignored."""
     known = (PRECISIONS[name] for name in names if name in PRECISIONS)
     return min(known, key=lambda precision: precision.digits, default=FLOAT64)
 
@@ -86,3 +95,35 @@ def changed(given: Mapping[str, Any], originals: Mapping[str, Any]) -> tuple[str
     return tuple(
         name for name, array in given.items() if not np.array_equal(array, originals[name])
     )
+
+
+def parameters(function: Callable[..., Any]) -> list[Parameter]:
+    """All but **options. A compiled function with no signature counts as taking *args."""
+    try:
+        found = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return [Parameter("args", Parameter.VAR_POSITIONAL)]
+    return [p for p in found if p.kind != p.VAR_KEYWORD]
+
+
+def positional(function: Callable[..., Any]) -> list[Parameter]:
+    return [
+        p for p in parameters(function) if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    ]
+
+
+def attempt(evaluate: Callable[[_Case], _Answer], case: _Case) -> _Answer | None:
+    """None if the code raises."""
+    with suppress(CandidateError):
+        return evaluate(case)
+    return None
+
+
+def takes(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # a compiled function may have no signature
+        pass
+    return True

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from backproof.shadowing import shadowing
+from backproof.process.shadowing import shadowing
 
 # Before the commands are imported, since they would fail with no hint of the cause.
 if _shadowed := shadowing():
@@ -19,6 +19,7 @@ from backproof.cli import (
     check_function,
     claims,
     derive,
+    export,
     generate,
     rademacher,
     replay,
@@ -26,7 +27,7 @@ from backproof.cli import (
     vectors,
 )
 from backproof.cli.common import UNUSABLE, print_json, say
-from backproof.text import wrapped
+from backproof.display.text import wrapped
 from backproof.version import VERSION
 from derivations.errors import InputError
 
@@ -43,6 +44,7 @@ for command in (
     replay.replay,
     vectors.vectors,
     derive.derive,
+    export.export,
     generate.generate,
     claims.claims,
     activation.activation,

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backproof.cli.common import FAILED, OK, UNUSABLE, Json, finish, print_json, say
-from backproof.progress import progress
-from backproof.text import one_line, wrapped
+from backproof.display.progress import progress
+from backproof.display.text import one_line, wrapped
 
 if TYPE_CHECKING:
     from numeric.enclosure.intervals import Interval

@@ -7,8 +7,8 @@ import typer
 
 from backproof.cli.common import OK, Json, finish, print_json, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
-from backproof.progress import progress
-from backproof.text import one_line, wrapped
+from backproof.display.progress import progress
+from backproof.display.text import one_line, wrapped
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="An .npz, .mat, safetensors or PyTorch file.")
@@ -56,7 +56,7 @@ def certify(
     for note in sample.notes:
         say(wrapped(note), error=True)
 
-    from backproof.certifying import certify_model, published
+    from backproof.networks.certifying import certify_model, published
     from numeric.certificate.text import headline, paragraphs
 
     declared = input_range or network.input_range or sample.input_range

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof import workers
 from backproof.cli import common, results
 from backproof.cli.objective_flags import objective_flags
 from backproof.cli.results import Result
 from backproof.cli.summary import show_summary
+from backproof.display.progress import progress
+from backproof.display.text import one_line
+from backproof.process import workers
 from backproof.programs.flags import read_inputs
-from backproof.progress import progress
-from backproof.text import one_line
 from derivations.errors import InputError
 
 
@@ -133,7 +133,8 @@ def check(
 def _check_tracing(tracing: dict[str, Any], others: dict[str, str | None]) -> None:
     given = [f"--{name}" for name, value in tracing.items() if value not in (None, False)]
     clashing = [flag for flag, value in others.items() if value is not None]
-    if given and (clashing := clashing or given[1:] * tracing["run"]):
+    clashing += given[1:] if tracing["run"] else []
+    if given and clashing:
         raise InputError(f"{given[0]} does not go with {clashing[0]}. Drop one of them.")
     if tracing["inputs"] is not None:
         read_inputs(tracing["inputs"])
@@ -154,7 +155,7 @@ def _replies(jobs: list[dict[str, Any]], timeout: float) -> dict[int, Any]:
             replies[index] = reply
             advance(label=f"{len(replies)} of {len(jobs)} checked")
 
-        workers.run_all("backproof.cli.jobs:check", jobs, timeout, done)
+        list(workers.run_all("backproof.cli.jobs:check", jobs, timeout, done))
     return replies
 
 
@@ -208,7 +209,7 @@ def _show_saved(saved: list[str], destination: Path, *, each: bool) -> None:
 
 
 def _save(found: list[Result], destination: Path, dtype: str | None) -> list[str]:
-    from backproof import counterexamples
+    from backproof.stored import counterexamples
 
     documents = [d for result in found for d in counterexamples.documents(result.plain, dtype)]
     taken: set[str] = set()

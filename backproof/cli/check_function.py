@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof import workers
 from backproof.cli import common, results
-from backproof.cli.results import Result
+from backproof.process import workers
 from derivations.errors import InputError
 
 
@@ -51,12 +50,7 @@ def check_function(
         )
     except workers.WorkerError as error:
         reply = error
-    (result,) = Result.all_of(target, reply)
-    if json:
-        common.print_json({"results": [result.plain]})
-    else:
-        results.show(result)
-    common.finish([results.status(result.verdict, strict)])
+    results.finish_one(target, reply, strict=strict, json=json)
 
 
 def job(

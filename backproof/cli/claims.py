@@ -1,17 +1,21 @@
 """`backproof claims`"""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import fields, is_dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from backproof.cli.common import FAILED, OK, UNUSABLE, Json, Seed, finish, print_json, say
-from backproof.progress import progress
-from backproof.text import wrapped
+from backproof.display.progress import progress
+from backproof.display.text import wrapped
+from backproof.process.workers import run_all
+from derivations.errors import InputError
+from numeric.cores import thread_count
 
 if TYPE_CHECKING:
     from proofs_check.claims.claim import Claim
@@ -27,6 +31,7 @@ Effort = Annotated[int, typer.Option(min=1, metavar="N", help="Try this many tim
 
 INDENT = " " * 11
 CLAIMS_PER_WORKER = 10  # fewer would not repay starting a process
+CLAIMS_PER_JOB = 40  # more would leave the user long without a result
 STATEMENTS_UP_TO = 10  # a selection this small is being read, not skimmed
 
 
@@ -57,46 +62,40 @@ def claims(pattern: Pattern = "", seed: Seed = 0, effort: Effort = 1, json: Json
 
 def _results(chosen: list["Claim"], seed: int, effort: int) -> Iterator["Result"]:
     """Each claim's result, in order. A long list is shared out among the cores."""
-    import multiprocessing
-    from concurrent.futures import ProcessPoolExecutor
-
-    from numeric.cores import thread_count
-    from numeric.kernels.threads import MOST_THREADS
     from proofs_check.claims.runner import Result, run
 
-    workers = min(thread_count(), MOST_THREADS, len(chosen) // CLAIMS_PER_WORKER)
-    if workers < 2:
+    count = min(thread_count(), len(chosen) // CLAIMS_PER_WORKER)
+    if count < 2:
         yield from (run(claim, seed=seed, effort=effort) for claim in chosen)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
-    try:
-        outcomes = pool.map(partial(_run_by_id, seed=seed, effort=effort), [c.id for c in chosen])
-        yield from (Result(c, **values) for c, values in zip(chosen, outcomes, strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Neighbours cost about the same, so each round is dealt out like cards.
+    ids, size = [claim.id for claim in chosen], count * CLAIMS_PER_JOB
+    hands = (
+        ids[start + k : start + size : count]
+        for start in range(0, len(ids), size)
+        for k in range(count)
+    )
+    jobs = [{"ids": hand, "seed": seed, "effort": effort} for hand in hands if hand]
+    found: dict[str, Any] = {}
+    with closing(run_all(f"{__name__}:job", jobs, math.inf, foreign=False)) as replies:
+        for claim in chosen:
+            while claim.id not in found:
+                if isinstance(reply := next(replies), InputError):
+                    raise reply
+                found |= reply
+            yield Result(claim, **found[claim.id])
 
 
-def _end_with_parent() -> None:
-    """A pool's worker would otherwise wait for ever for a command that was killed."""
-    import multiprocessing
-    import threading
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _run_by_id(name: str, seed: int, effort: int) -> dict[str, Any]:
-    """A result's fields, without the claim and the balls, which cannot pass between processes."""
-    from proofs_check.claims.registry import select
+def job(ids: list[str], seed: int, effort: int) -> dict[str, Any]:
+    """What a worker does. It sends each result's fields but the claim, as plain values."""
+    from proofs_check.claims.registry import discover
     from proofs_check.claims.runner import run
 
-    values = vars(run(select(name)[0], seed=seed, effort=effort)).copy()
-    del values["claim"]
-    return values | {"counterexample": _plain(values["counterexample"])}
+    results = (run(claim, seed=seed, effort=effort) for claim in discover() if claim.id in ids)
+    return {
+        result.claim.id: {name: _plain(x) for name, x in vars(result).items() if name != "claim"}
+        for result in results
+    }
 
 
 def _exit_status(result: "Result") -> int:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from backproof.text import printable
+from backproof.display.text import printable
 
 JSON_FORMAT = 1
 OK, FAILED, UNUSABLE = 0, 1, 2

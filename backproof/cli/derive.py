@@ -1,6 +1,6 @@
 """`backproof derive`"""
 
-import re
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,12 +8,11 @@ import typer
 
 from backproof.cli.common import Json, print_json, say
 from backproof.cli.objective_flags import objective_flags
-from backproof.text import wrapped
+from backproof.display.text import WIDTH, wrapped
+from derivations.errors import InputError
 
 if TYPE_CHECKING:
-    from sympy import Expr
-
-    from derivations.equations import Section
+    from derivations.equations import Equation, Section
 
 Latex = Annotated[bool, typer.Option("--latex", help="Print LaTeX, for use with amsmath.")]
 
@@ -22,33 +21,60 @@ LONG_LATEX = 200  # characters, about a line of print
 
 @objective_flags
 def derive(
+    layer: Annotated[
+        str | None,
+        typer.Argument(help="A built-in layer, a formula or its file.", show_default=False),
+    ] = None,
     *,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An option of the layer, as in eps=1e-6."),
+    ] = None,
+    inputs: Annotated[
+        str | None, typer.Option(metavar="SHAPES", help="The layer's arrays, as in 4x3,3,3.")
+    ] = None,
     fields: dict[str, Any],
     latex: Latex = False,
     json: Json = False,
 ) -> None:
-    """Print the loss and the backprop equations derived from it."""
-    from derivations import equations
+    """Print the backward pass of a layer or an objective, step by step."""
+    from backproof.cli.described import described_graph
+    from derivations import equations, worked
+    from derivations.effort import limited_effort
+    from numeric.graph.dense import definition_of
     from numeric.objective import Objective
 
-    objective = Objective(**fields)
-    sections = (equations.model(), *equations.derived(**asdict(objective)))
+    if fields if layer is not None else option or inputs:
+        raise InputError(
+            "Give a layer, with any --option and --inputs, or else the flags of an objective."
+        )
+    with limited_effort("This derivation"):
+        if layer is not None:
+            subject: dict[str, Any] = {"layer": layer}
+            sections = worked.of_formula(*described_graph(layer, option or (), inputs))
+        else:
+            objective = Objective(**fields)
+            subject = {"objective": asdict(objective)}
+            sections = worked.of_objective(definition_of(objective, objective.layers or 2))
+    if layer is None and not fields:
+        sections.insert(0, equations.model())
     if json:
-        print_json({"objective": asdict(objective), "sections": list(map(_record, sections))})
+        print_json({**subject, "sections": list(map(_record, sections))})
     else:
         say("\n\n".join(map(_latex if latex else _text, sections)))
 
 
 def _text(section: "Section") -> str:
-    from derivations.typeset import as_cases, as_text
-
-    lines = [section.title, "=" * len(section.title), wrapped(section.notation), ""]
+    """Headings are comments and long lines have brackets, so that steps read back as a formula."""
+    lines = [f"# {section.title}", *wrapped(section.notation, "# ", "# ").splitlines()]
     for equation in section.equations:
-        lines.append(f"({equation.number}) " * bool(equation.number) + equation.name)
-        lead = f"    {as_text(equation.left)} = "
-        for case in as_cases(equation.right):
-            lines.append(wrapped(case, lead, " " * (len(lead) + 2)))
-            lead = " " * len(lead)
+        lead, terms = _sides(equation, _writer(section), " = ", WIDTH - 1)
+        if section.numbered:
+            lines.append(f"({equation.number}) {equation.name}".removeprefix("() "))
+            lead = f"    {lead}"
+        elif len(lead + " ".join(terms)) >= WIDTH:
+            lead, terms[-1] = f"{lead}(", f"{terms[-1]})"
+        lines += (wrapped(x, " " * len(lead) if k else lead) for k, x in enumerate(terms))
     return "\n".join(lines)
 
 
@@ -57,35 +83,49 @@ def _latex(section: "Section") -> str:
 
     rows = []
     for equation in section.equations:
-        # amsmath moves a tag down when its line is full, so a name there never overflows.
-        tag = equation.name + f" (${equation.number}$)" * bool(equation.number)
-        rows.append(rf"  {as_latex(equation.left)} &= {_broken(equation.right)} \tag*{{{tag}}}")
-    notation = re.sub(r"[_^]\w|\|", r"$\g<0>$", section.notation)
-    heading = [rf"\paragraph{{{section.title}}}", wrapped(notation)]
+        lead, terms = _sides(equation, as_latex, " &= ", LONG_LATEX)
+        rows.append(f"  {lead or '& '}" + " \\\\\n    &\\quad ".join(terms))
+        if section.numbered:
+            # amsmath moves a tag down when its line is full, so a name there never overflows.
+            number = f" (${equation.number}$)" if equation.number else ""
+            rows[-1] += rf" \tag*{{{equation.name}{number}}}"
+    heading = [rf"\paragraph{{{section.title}}}", wrapped(section.notation) or r"\mbox{}"]
     return "\n".join([*heading, r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}"])
 
 
-def _broken(formula: "Expr") -> str:
-    """A long sum gets a line for each term."""
-    from derivations.typeset import as_latex
+def _writer(section: "Section") -> Callable[[Any], str]:
+    from derivations.typeset import as_formula, as_text
 
-    whole = as_latex(formula)
-    if len(whole) < LONG_LATEX or not formula.is_Add:
-        return whole
-    first, *rest = map(as_latex, formula.as_ordered_terms())
-    signed = (term if term.startswith("-") else f"+ {term}" for term in rest)
-    return " \\\\\n    &\\quad ".join([first, *signed])
+    return as_text if section.numbered else as_formula
+
+
+def _sides(
+    equation: "Equation", write: Callable[[Any], str], equals: str, longest: float
+) -> tuple[str, list[str]]:
+    """The left side with its sign, and the right side: a line for each term, if it is long."""
+    from derivations.typeset import terms
+
+    lead, right = "" if equation.left is None else write(equation.left) + equals, equation.right
+    if len(lead + write(right)) <= longest or not right.is_Add:
+        return lead, [write(right)]
+    # Each term is written as part of a sum, so that it gets its sign and its brackets.
+    first, *rest = (
+        write(right.func(x, 0, evaluate=False)).removesuffix(" + 0") for x in terms(right)
+    )
+    return lead, [first, *(f"- {x[1:].lstrip()}" if x[0] == "-" else f"+ {x}" for x in rest)]
 
 
 def _record(section: "Section") -> dict[str, Any]:
-    from derivations.typeset import as_latex, as_text
+    from derivations.typeset import as_latex
 
     equations = [
         {
             "name": equation.name,
             "number": equation.number or None,
-            "text": f"{as_text(equation.left)} = {as_text(equation.right)}",
-            "latex": f"{as_latex(equation.left)} = {as_latex(equation.right)}",
+            **{
+                key: " = ".join(write(x) for x in (equation.left, equation.right) if x is not None)
+                for key, write in (("text", _writer(section)), ("latex", as_latex))
+            },
         }
         for equation in section.equations
     ]

@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from backproof import checking, counterexamples
 from backproof.adapters.binding import Binding
 from backproof.adapters.limits import limited
 from backproof.cli import routes
@@ -20,8 +19,10 @@ from backproof.conventions.errors import AmbiguousError, NothingFoundError
 from backproof.conventions.objectives import choose
 from backproof.conventions.presets import read_request
 from backproof.conventions.signatures import suggests_another_job
-from backproof.report import Report, worst_of
-from backproof.workers import DEFAULT_TIMEOUT
+from backproof.display.report import Report, worst_of
+from backproof.networks import checking
+from backproof.process.workers import DEFAULT_TIMEOUT
+from backproof.stored import counterexamples
 from derivations.errors import InputError
 from numeric.rounding import precision_of
 

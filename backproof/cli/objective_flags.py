@@ -13,7 +13,10 @@ def _text(meaning: str, metavar: str) -> Any:
 
 
 _FLAGS = {
-    "hidden": _text("Hidden activation: a name, or an expression in t.", "RHO"),
+    "hidden": _text(
+        "Hidden activation: a name, an expression in t, or one for each layer, as in tanh,relu.",
+        "RHO",
+    ),
     "output": _text("Output: softmax, or an activation.", "RHO"),
     "loss": _text("cross-entropy, squared, absolute, or an expression in h and y.", "COST"),
     "reduction": _text("mean, sum or mean-all.", "NAME"),
@@ -21,7 +24,19 @@ _FLAGS = {
     "penalize_bias": Annotated[
         bool | None, typer.Option("--penalize-bias", help="The penalty takes in the biases.")
     ],
+    "no_bias": Annotated[bool | None, typer.Option("--no-bias", help="The layers have no biases.")],
 }
+
+
+def _items(text: str) -> list[str]:
+    """Split at the commas that are outside all parentheses, unlike that of max(t, 0)."""
+    items = [""]
+    for character in text:
+        if character == "," and items[-1].count("(") == items[-1].count(")"):
+            items.append("")
+        else:
+            items[-1] += character
+    return [item.strip() for item in items]
 
 
 def objective_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -30,7 +45,12 @@ def objective_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
         flags = {name: arguments.pop(name) for name in _FLAGS}
-        command(fields={name: v for name, v in flags.items() if v is not None}, **arguments)
+        fields = {name: value for name, value in flags.items() if value is not None}
+        if fields.pop("no_bias", False):
+            fields["bias"] = False
+        if len(listed := _items(fields.get("hidden", ""))) > 1:
+            fields["hidden"] = tuple(filter(None, listed))
+        command(fields=fields, **arguments)
 
     parameters = list(inspect.signature(command).parameters.values())
     place = [parameter.name for parameter in parameters].index("fields")

@@ -11,8 +11,8 @@ import typer
 
 from backproof.cli.common import OK, Json, Seed, finish, print_json, say
 from backproof.cli.data_flags import DataFile, Label
-from backproof.progress import progress
-from backproof.text import one_line, wrapped
+from backproof.display.progress import progress
+from backproof.display.text import one_line, wrapped
 from derivations.errors import InputError
 
 Radii = Annotated[

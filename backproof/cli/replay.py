@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from backproof import workers
 from backproof.cli import common, results
+from backproof.process import workers
 from derivations.errors import InputError
 
 
@@ -26,7 +26,7 @@ def replay(
     json: common.Json = False,
 ) -> None:
     """Judge code on a saved counterexample."""
-    from backproof import counterexamples
+    from backproof.stored import counterexamples
 
     # The target that the file mentions is never used: a data file must not choose what is run.
     code = target or command
@@ -44,9 +44,4 @@ def replay(
         function, saved = "replay", counterexamples.read(file)
         job |= {"command": not target, "convention": convention, "dtype": dtype or saved.dtype}
     (reply,) = workers.run_all(f"backproof.cli.jobs:{function}", [job], timeout)
-    (result,) = results.Result.all_of(code, reply)
-    if json:
-        common.print_json({"results": [result.plain]})
-    else:
-        results.show(result)
-    common.finish([results.status(result.verdict, strict)])
+    results.finish_one(code, reply, strict=strict, json=json)

@@ -1,17 +1,17 @@
 """The results of `check` and `replay`: their flags, printing and exit status."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from backproof.cli import common
 from backproof.cli.common import FAILED, OK, UNUSABLE
-from backproof.text import one_line, wrapped
+from backproof.display.text import one_line, wrapped
 from derivations.errors import InputError
 
 if TYPE_CHECKING:
-    from backproof.report import Report
+    from backproof.display.report import Report
 
 Convention = Annotated[
     str | None,
@@ -98,3 +98,13 @@ def show(result: Result) -> None:
 
 def colour(verdict: str) -> str:
     return {"pass": "green", "warn": "yellow", "fail": "red"}.get(verdict, "magenta")
+
+
+def finish_one(target: str, reply: Any, *, strict: bool, json: bool) -> NoReturn:
+    """Show a worker's report on one target, and exit with its status."""
+    (result,) = Result.all_of(target, reply)
+    if json:
+        common.print_json({"results": [result.plain]})
+    else:
+        show(result)
+    common.finish([status(result.verdict, strict)])

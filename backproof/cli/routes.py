@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from backproof.code_loading import split_target
 from backproof.conventions.errors import AmbiguousError, NothingFoundError
+from backproof.display.report import Report
 from backproof.programs.flags import read_inputs
-from backproof.report import Report
 from derivations.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from backproof.cli.common import say
 from backproof.cli.results import Result, colour
-from backproof.text import WIDTH, columns, one_line, shortened, wrapped
+from backproof.display.text import WIDTH, columns, one_line, shortened, wrapped
 
 _VERDICTS = ("pass", "warn", "fail", "undecided", "error")
 _INDENT = " " * 11
@@ -31,8 +31,8 @@ def show_summary(results: Sequence[Result], helpers: Sequence[str], unchecked: i
         say(row.rstrip(), None if verdict == "-" else colour(verdict))
     counts = Counter(result.verdict for result in results)
     totals = [f"{counts[verdict]} {verdict}" for verdict in _VERDICTS if counts[verdict]]
-    totals += [f"{len(helpers)} with no implementation"] * bool(helpers)
-    totals += [f"{unchecked} not checked (interrupted)"] * bool(unchecked)
+    totals += [f"{len(helpers)} with no implementation"] if helpers else []
+    totals += [f"{unchecked} not checked (interrupted)"] if unchecked else []
     say("\n" + wrapped(", ".join(totals)))
 
 

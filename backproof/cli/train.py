@@ -16,8 +16,8 @@ import typer
 
 from backproof.cli.common import INTERRUPTED, OK, Json, Seed, finish, print_json, say
 from backproof.cli.data_flags import DataFile, InputRange, Label, Positive
-from backproof.progress import progress
-from backproof.text import one_line, wrapped
+from backproof.display.progress import progress
+from backproof.display.text import one_line, wrapped
 from derivations.errors import InputError
 
 PLAIN_HIDDEN, PLAIN_LAYERS, PLAIN_LAM = "sigmoid", "32", 1.0

@@ -7,7 +7,7 @@ import typer
 
 from backproof.cli import common
 from backproof.cli.objective_flags import objective_flags
-from backproof.text import one_line
+from backproof.display.text import one_line
 
 
 @objective_flags
@@ -24,7 +24,7 @@ def vectors(
     json: common.Json = False,
 ) -> None:
     """Write test vectors with tolerances, for any language."""
-    from backproof.vectors import vector_lines
+    from backproof.stored.vectors import vector_lines
     from numeric.files import write_atomically
     from numeric.objective import Objective
     from numeric.rounding import precision_of

@@ -20,7 +20,7 @@ from backproof.code_loading.neighbours import imported_by_functions, neighbourin
 from backproof.code_loading.parsing import Block
 from backproof.code_loading.script import AbsentName, Rewriter, Script
 from backproof.code_loading.sources import read_blocks
-from backproof.shadowing import HOME, PACKAGES
+from backproof.process.shadowing import HOME, PACKAGES
 
 _ANCESTORS = 3  # folders above the file in which a module that is not installed may lie
 _MAX_LISTED = 4

@@ -24,7 +24,7 @@ from backproof.code_loading.selection import (
     reads,
     top_level,
 )
-from backproof.extras import install_advice
+from backproof.process.extras import install_advice
 
 # Slow to import and seldom part of a gradient, so these wait until something uses them.
 _DEFERRED = (
@@ -83,6 +83,7 @@ class Script:
         self._failed_stars: list[str] = []
         self._skipped: list[str] = []
         self._notes: list[str] = []
+        self._redefined: dict[str, str] = {}  # a note for each name
 
     def run(self, blocks: list[Block], notes: list[str], asked: set[str] | None) -> None:
         self._notes = notes
@@ -100,14 +101,15 @@ class Script:
                 self._run_all(block.body, block)
 
     def notes(self) -> list[str]:
+        notes = [*self._notes, *self._redefined.values()]
         if not self._skipped:
-            return self._notes
+            return notes
         unit = self._skipped[0].partition(" ")[0]
         numbers = list(dict.fromkeys(place.partition(" ")[2] for place in self._skipped))
         rest = len(numbers) - _MAX_LISTED
         listed = ", ".join(numbers[:_MAX_LISTED]) + (f" and {rest} more" if rest > 0 else "")
-        unit += "s" * (len(numbers) > 1)
-        return [f"Top-level code in {self.path.name} was not run: {unit} {listed}.", *self._notes]
+        unit += "s" if len(numbers) > 1 else ""
+        return [f"Top-level code in {self.path.name} was not run: {unit} {listed}.", *notes]
 
     def recover(self, name: str) -> Any:
         """The value of a name that the module lacks. Raises AbsentName, or else KeyError."""
@@ -230,9 +232,9 @@ class Script:
 
     def _note_definition(self, name: str, place: str) -> None:
         if name in self._defined_at and name != "_":
-            lead = f"{name} is defined more than once;"
-            self._notes = [note for note in self._notes if not note.startswith(lead)]
-            self._notes.append(f"{lead} the last one, at {place}, counts.")
+            self._redefined[name] = (
+                f"{name} is defined more than once; the last one, at {place}, counts."
+            )
         self._defined_at[name] = place
 
     def _skip(self, node: ast.stmt, block: Block) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from backproof.code_loading.project import Project
 from backproof.code_loading.script import Rewriter
-from backproof.extras import install_advice
+from backproof.process.extras import install_advice
 from derivations.errors import InputError, unknown_name
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.calling import read_array
-from backproof.conventions.record import BINARY, Layout
+from backproof.conventions.convention import BINARY, Layout
 from numeric.case import Array
 from proofs_check.conformance.subject import CandidateError
 
@@ -21,7 +21,7 @@ def names(layout: Layout, depth: int) -> list[str]:
 
 def weight_sources(layout: Layout, depth: int) -> list[str]:
     """An expression in `thetas` for each matrix, and after it for its biases if they are apart."""
-    turn = ".T" * (layout.orientation == "in-out")
+    turn = ".T" if layout.orientation == "in-out" else ""
     forms = {
         "first": ["{}" + turn],
         "last": ["np.roll({}, -1, axis=1)" + turn],
@@ -54,7 +54,7 @@ def _listed(opening: str, parts: list[str], closing: str) -> str:
 
 def data_line(layout: Layout) -> str:
     """The line that makes `x` and `y`."""
-    turn = ".T" * (layout.samples == "columns")
+    turn = ".T" if layout.samples == "columns" else ""
     x = "X"
     if layout.ones == "yes":
         x = f"np.insert(X, {'X.shape[1]' if layout.bias == 'last' else 0}, 1, axis=1)"
@@ -62,8 +62,8 @@ def data_line(layout: Layout) -> str:
         y = f"Y{turn}.copy()"
     else:
         y = "Y[:, 0].copy()" if layout.labels == BINARY else "Y.argmax(axis=1)"
-        y += f"[:, None]{turn}" * (layout.label_shape == "matrix")
-        y += " + 1" * (layout.labels == "from-1")
+        y += f"[:, None]{turn}" if layout.label_shape == "matrix" else ""
+        y += " + 1" if layout.labels == "from-1" else ""
     return f"x, y = {x}{turn}.copy(), {y}"
 
 
@@ -129,7 +129,8 @@ def native_gradient(
     apart, turned = layout.bias == "apart", layout.orientation == "in-out"
     shapes: list[tuple[int, ...]] = []
     for rows, columns in (theta.shape for theta in thetas):
-        shapes += [(rows, columns - apart)[:: -1 if turned else 1]] + [(rows,)] * apart
+        matrix = (rows, columns - apart)[:: -1 if turned else 1]
+        shapes += [matrix, (rows,)] if apart else [matrix]
     parts = [read_array(array, "The gradient") for array in arrays]
     sizes = [int(np.prod(shape)) for shape in shapes]
     if len(parts) == 1 and layout.packing != "dict" and parts[0].squeeze().ndim <= 1:

@@ -11,14 +11,20 @@ from backproof.adapters.calling import name_of
 from backproof.adapters.frameworks import bind_framework
 from backproof.adapters.limits import limited
 from backproof.conventions import arrays, evidence, failures
+from backproof.conventions.calls import STEP
+from backproof.conventions.convention import BINARY, Convention, open_choices
 from backproof.conventions.coverage import coverage
-from backproof.conventions.direct import bind_native, find_model, find_native, takes_four, unchecked
-from backproof.conventions.discovery import Found, discover
+from backproof.conventions.definitions import definitions_of
+from backproof.conventions.discovery import Discovery, discover
 from backproof.conventions.matches import Search
-from backproof.conventions.members import code_of
+from backproof.conventions.native_code import (
+    bind_native,
+    find_model,
+    find_native,
+    takes_four,
+    unchecked,
+)
 from backproof.conventions.presets import ABSENT, PRESETS, Request, read_request
-from backproof.conventions.record import BINARY, Convention, open_choices
-from backproof.conventions.scripts import STEP
 from derivations.errors import InputError
 from numeric.case import Case
 from numeric.rounding import Precision
@@ -29,32 +35,34 @@ def bind_code(
     f: Any, convention: Any, precision: Precision | None, fields: Mapping[str, Any]
 ) -> Binding:
     request = read_request(convention)
+    if isinstance(hidden := fields.get("hidden"), tuple | list):
+        request = request.at_depth(len(hidden) + 1)
     if not isinstance(convention, Convention) and (
         bound := bind_framework(f, precision, fields, request.limits)
     ):
         return _as_named(bound, request, name_of(f))
-    bound = _searched(f, Search(code_of(f), request, precision, fields))
+    bound = _searched(f, Search(definitions_of(f), request, precision, fields))
     if isinstance(convention, Convention) and convention.objectives != Convention().objectives:
         return replace(bound, objectives_stated=True)
     return bound
 
 
 def _searched(f: Any, search: Search) -> Binding:
-    code, request = search.code, search.request
+    definitions, request = search.definitions, search.request
     native = dict(request.conventions).get("native")
     names = [name for name in search.wanted if name != ABSENT]
     if native and (bound := find_native(search, native)):
         return _as_named(bound, request, *names)
     if found := discover(search):
         return _binding(found, search.fields, search.precision)
-    if native and not code.named and not names and (bound := find_model(f, search)):
+    if native and not definitions.named and not names and (bound := find_model(f, search)):
         return _as_named(bound, request)
-    if native and code.named and len(search.functions) == 1:
+    if native and definitions.named and len(search.functions) == 1:
         function = next(iter(search.functions.values()))
         if request.stated or not search.failed or takes_four(function):
-            bound = bind_native(name_of(function), function, search.precision)
-            return _as_named(limited(bound, request.limits), request, *code.members)
-    where = f" as {request.conventions[0][0] or 'the given convention'}" * request.stated
+            bound = bind_native(name_of(function), function, search)
+            return _as_named(limited(bound, request.limits), request, *definitions.members)
+    where = f" as {request.conventions[0][0] or 'the given convention'}" if request.stated else ""
     raise failures.nothing_found(failures.likeliest(search.failed, names), where)
 
 
@@ -77,7 +85,7 @@ def _as_named(binding: Binding, request: Request, *own_names: str) -> Binding:
     return replace(binding, subject=subject) if unwanted else binding
 
 
-def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | None) -> Binding:
+def _binding(found: Discovery, fields: Mapping[str, Any], precision: Precision | None) -> Binding:
     reading, layout = found.reading, found.match.layout
     covered = coverage(found, fields)
 
@@ -104,16 +112,16 @@ def _binding(found: Found, fields: Mapping[str, Any], precision: Precision | Non
         covered.cautions,
         unjudged=_unjudged(found),
         doubt=evidence.doubt(
-            partial(reading.evaluate, fresh=True), reading.sources, found.match.sizes
+            partial(reading.evaluate, fresh=True), reading.extractors, found.match.sizes
         ),
     )
 
 
-def _unjudged(found: Found) -> LeftOut | None:
+def _unjudged(found: Discovery) -> LeftOut | None:
     if not (left := found.unjudged):
         return None
     what = f"the {left.part}" if left.part else "a second loss or gradient"
-    how = f", called as {left.ending.call.source}," if left.ending else ""
+    how = f", called as {left.watched.call.source}," if left.watched else ""
     names = {part: getattr(found.reading, part) for part in ("loss", "gradient")}
     return LeftOut(
         f"{left.name}{how} seems to be {what}. {left.problem.rstrip('.')}.",
@@ -121,17 +129,17 @@ def _unjudged(found: Found) -> LeftOut | None:
     )
 
 
-def _choices(found: Found) -> Iterator[str]:
+def _choices(found: Discovery) -> Iterator[str]:
     match, reading = found.match, found.reading
     layout = reading.calls[0].layout
     parts = []
     if match.convention.style == "stages":
-        parts.append(f"the forward pass {match.host.name}")
+        parts.append(f"the forward pass {match.candidate.name}")
     for made in reading.calls:
-        given = [s for s in reading.sources if s.call.source == made.source]
-        what = " and ".join("loss" if source.is_loss else "gradient" for source in given)
-        owner = f"{match.host.name}." * (match.convention.style == "object")
-        step = "the update step " * any(source.part == STEP for source in given)
+        given = [s for s in reading.extractors if s.call.source == made.source]
+        what = " and ".join("loss" if extractor.is_loss else "gradient" for extractor in given)
+        owner = f"{match.candidate.name}." if match.convention.style == "object" else ""
+        step = "the update step " if any(extractor.part == STEP for extractor in given) else ""
         parts.append(f"the {what} from {step}{owner}{made.name}")
     yield f"Read as {match.family or 'the given convention'}: {', '.join(parts)}."
     described = str(layout)

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from backproof.conventions.closeness import Evaluate, probe
-from backproof.conventions.discovery import Found
-from backproof.conventions.endings import watch
+from backproof.adapters.calling import parameters
+from backproof.conventions.calls import Reading
+from backproof.conventions.discovery import Discovery
 from backproof.conventions.limits import (
     find_space,
     fits_one_output_only,
     needs_every_class,
     promises_several_outputs,
 )
-from backproof.conventions.scripts import Reading
-from backproof.conventions.signatures import global_lambdas, hinted, parameters
+from backproof.conventions.scoring import Evaluate, probe
+from backproof.conventions.signatures import global_lambdas, hinted
+from backproof.conventions.watched_calls import watch
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.conformance.records import Finding
@@ -40,13 +41,13 @@ class Coverage:
     cautions: tuple[Finding, ...]
 
 
-def coverage(found: Found, fields: Mapping[str, Any]) -> Coverage:
+def coverage(found: Discovery, fields: Mapping[str, Any]) -> Coverage:
     """`fields` are those of the objective that the user has set."""
     objectives = found.match.convention.objectives
     if found.reading.loss:
         objectives += found.match.preset.given_a_loss
     lam, evaluate, penalty_notes = _penalty(found, [replace(o, **fields) for o in objectives])
-    if lam == 0 and not any(source.takes_lambda for source in found.reading.sources):
+    if lam == 0 and not any(extractor.takes_lambda for extractor in found.reading.extractors):
         objectives = tuple(dict.fromkeys(replace(o, penalty="0") for o in objectives))
     goals = [replace(objective, **fields) for objective in objectives]
     space, notes = _space(found, lam, softmax=all(goal.softmax for goal in goals))
@@ -54,18 +55,20 @@ def coverage(found: Found, fields: Mapping[str, Any]) -> Coverage:
     if binary:
         space = replace(space, outputs=1)
         notes.append("Only K = 1 is checked, as is usual in this style.")
-    return Coverage(evaluate, space, objectives, (*notes, *penalty_notes), (_ONE_OUTPUT,) * binary)
+    return Coverage(
+        evaluate, space, objectives, (*notes, *penalty_notes), (_ONE_OUTPUT,) if binary else ()
+    )
 
 
-def _space(found: Found, lam: float | None, *, softmax: bool) -> tuple[Space, list[str]]:
+def _space(found: Discovery, lam: float | None, *, softmax: bool) -> tuple[Space, list[str]]:
     match, reading, layout = found.match, found.reading, found.match.layout
     classes = layout.labels != "one-hot" and match.sizes[-1] > 1
     space = Space(lam=lam, one_hot=classes, min_outputs=2 if classes or softmax else 1)
     limits = match.convention
-    if match.host.sizes or (layout.labels != "one-hot" and not classes):
-        limits = replace(limits, sizes=match.host.sizes, outputs=match.sizes[-1])
-    # The working source alone, so that a part that always raises is an error and not a limit.
-    working = [t.source for t in match.trials]
+    if match.candidate.sizes or (layout.labels != "one-hot" and not classes):
+        limits = replace(limits, sizes=match.candidate.sizes, outputs=match.sizes[-1])
+    # The working extractor alone, so that a part that always raises is an error and not a limit.
+    working = [t.extractor for t in match.trials]
     loss, gradient = (s if s in working else None for s in (reading.loss, reading.gradient))
     sound = Reading(loss, gradient)
     afresh = partial(sound.evaluate, fresh=True)
@@ -83,7 +86,7 @@ def _space(found: Found, lam: float | None, *, softmax: bool) -> tuple[Space, li
     return space, notes
 
 
-def _breaks_deeper(found: Found) -> bool:
+def _breaks_deeper(found: Discovery) -> bool:
     """Whether code that takes a second layer raises on it. A linear model would ignore it."""
     match, case = found.match, probe((found.match.sizes[-1],) * 3)
     if match.layout.packing == "flat":
@@ -96,20 +99,20 @@ def _breaks_deeper(found: Found) -> bool:
     return any(watch(call, case).cause for call in found.reading.calls)
 
 
-def _is_binary(found: Found, space: Space, evaluate: Evaluate, goals: list[Objective]) -> bool:
+def _is_binary(found: Discovery, space: Space, evaluate: Evaluate, goals: list[Objective]) -> bool:
     """Whether it is written for one output, though broadcasting lets it run with more."""
     return (
         found.match.preset.binary
         and not (space.sizes or space.outputs or space.min_outputs > 1)
-        and not promises_several_outputs(found.match.host.functions.values())
+        and not promises_several_outputs(found.match.candidate.functions.values())
         and fits_one_output_only(evaluate, space, goals)
     )
 
 
-def _penalty(found: Found, goals: list[Objective]) -> tuple[float | None, Evaluate, list[str]]:
+def _penalty(found: Discovery, goals: list[Objective]) -> tuple[float | None, Evaluate, list[str]]:
     """The only lambda that the code can be given, if there is one, and how to evaluate it."""
     reading = found.reading
-    takes = [source.takes_lambda for source in reading.sources]
+    takes = [extractor.takes_lambda for extractor in reading.extractors]
     if not any(takes):
         for call in reading.calls:
             for name, value in global_lambdas(call.function).items():
@@ -119,7 +122,7 @@ def _penalty(found: Found, goals: list[Objective]) -> tuple[float | None, Evalua
     if all(takes):
         return None, reading.evaluate, []
     if takes[0]:
-        others = found.match.host.functions.items()
+        others = found.match.candidate.functions.items()
         if not any(
             re.search("update|step", name) and hinted(p.name) == "lam"
             for name, function in others

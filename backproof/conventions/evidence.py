@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from backproof.conventions.closeness import Evaluate, Sizes, attempt, numbers, probe
-from backproof.conventions.scripts import Source
+from backproof.adapters.calling import attempt
+from backproof.conventions.calls import Extractor
+from backproof.conventions.scoring import Evaluate, Sizes, numbers, probe, relabelled
 from backproof.conventions.signatures import hinted
 from numeric.case import Case
 
@@ -21,7 +22,7 @@ def _differ(first: Evaluate, case: Case, second: Evaluate, other: Case) -> bool:
 def ignored(evaluate: Evaluate, sizes: Sizes) -> str | None:
     """What the answer does not depend on, of all that a network's loss and gradient must."""
     case, fresh = probe(sizes), probe(sizes, seed=1).thetas
-    changes = {"the labels": replace(case, Y=np.roll(case.Y, 1, axis=0))}
+    changes = {"the labels": relabelled(case)}
     for layer, theta in enumerate(fresh):
         thetas = (*case.thetas[:layer], theta, *case.thetas[layer + 1 :])
         changes[f"the weights of layer {layer + 1}"] = replace(case, thetas=thetas)
@@ -40,22 +41,22 @@ def _is_a_penalty(evaluate: Evaluate, sizes: Sizes) -> bool:
     return not abs(first - second).max() > _SAME_PENALTY * abs(first).max()
 
 
-def doubt(evaluate: Evaluate, sources: Sequence[Source], sizes: Sizes) -> str | None:
+def doubt(evaluate: Evaluate, extractors: Sequence[Extractor], sizes: Sizes) -> str | None:
     """Why a mismatch may be the reading's fault and not the code's. `evaluate` keeps no state."""
     if what := ignored(evaluate, sizes):
         return f"its answers do not depend on {what}"
-    given = (pair for source in sources for pair in source.call.assignment)
+    given = (pair for extractor in extractors for pair in extractor.call.assignment)
     guessed = any(role == "lam" != hinted(parameter.name) for parameter, role in given)
     if guessed and not _is_a_penalty(evaluate, sizes):
         return "the argument that it takes for lambda acts on the data, as a bias does"
     case = probe(sizes)
-    for source in sources:
-        setup = source.call.setup(len(sizes) - 1)
+    for extractor in extractors:
+        setup = extractor.call.setup(len(sizes) - 1)
         if not setup.construct:
             break
         for place in setup.spare:
-            if _differ(source.evaluate, case, lambda c: source.shifted(c, place), case):  # noqa: B023
+            if _differ(extractor.evaluate, case, lambda c: extractor.shifted(c, place), case):  # noqa: B023
                 return f"its answers depend on {place.removeprefix('net.')}, which is no layer's"
-        if _differ(source.evaluate, case, source.evaluate, case):
+        if _differ(extractor.evaluate, case, extractor.evaluate, case):
             return "two new objects with the same weights give different answers, as with dropout"
     return None

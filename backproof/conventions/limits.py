@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from backproof.conventions.closeness import Evaluate, Sizes, attempt, computed, numbers, probe
-from backproof.conventions.objects import widths
-from backproof.conventions.record import Convention
+from backproof.adapters.calling import attempt
+from backproof.conventions.convention import Convention
+from backproof.conventions.object_candidates import widths
+from backproof.conventions.scoring import Evaluate, Sizes, computed, numbers, probe
 from backproof.conventions.signatures import constants, may_multiply
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.strategies.networks import Space
 
 _LARGEST = 4096  # a constant above this is not taken for a width
-_MOST_WEIGHTS = 200_000
+_MOST_WEIGHTS = 200_000  # a larger guess would take seconds to try
+_DIGITS = (400, 25, 10)  # the network of the ex4 exercise, whose code often names only the 400
 _SEVERAL_OUTPUTS = re.compile(r"multi\W?(label|class|output)", re.IGNORECASE)
 
 
@@ -45,13 +47,18 @@ def trial_sizes(convention: Convention, functions: Iterable[Any]) -> Iterator[Si
     guesses += [sizes for sizes in lists if len(sizes) > 2]
     shapes = [shape for shape in lists if len(shape) == 2]
     guesses += [(a[1] - 1, a[0], b[0]) for a in shapes for b in shapes if b[1] == a[0] + 1]
-    guesses += [(400, 25, 10)] * (400 in counts or 401 in counts)
+    guesses += [_DIGITS] if {_DIGITS[0], _DIGITS[0] + 1} & set(counts) else []
     guesses += islice(permutations(counts[:4], 3), 24)
     guesses += [(*pair, 1) for pair in permutations(counts[:3], 2)]
     for sizes in dict.fromkeys(guesses):
         allowed = len(sizes) - 1 in depths and convention.outputs in (None, sizes[-1])
         if allowed and min(sizes) > 0 and np.dot(sizes[1:], sizes[:-1]) <= _MOST_WEIGHTS:
             yield sizes
+
+
+def usual_depth(space: Space) -> int:
+    """The nearest to one hidden layer, and the deeper of two that are as near."""
+    return min(space.depths, key=lambda depth: (abs(depth - 2), -depth))
 
 
 def runs(evaluate: Evaluate, sizes: Sizes) -> bool:
@@ -130,7 +137,7 @@ def fits_one_output_only(evaluate: Evaluate, space: Space, goals: Sequence[Objec
 
     Each is tried alone, lest a fault in one make the other's limit look like a second fault.
     """
-    depth = min(space.depths, key=lambda depth: abs(depth - 2.1))
+    depth = usual_depth(space)
     answer = cache(evaluate)
 
     @cache

@@ -1,4 +1,4 @@
-"""Tries foreign code in each convention, and keeps the layout that fits each host best."""
+"""Tries foreign code in each convention, and keeps the layout that fits each candidate best."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,24 +6,26 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from backproof.conventions import closeness
-from backproof.conventions.closeness import Sizes
-from backproof.conventions.hosts import function_host, stage_hosts
+from backproof.conventions import scoring
+from backproof.conventions.calls import STEP, Call, Candidate, identifier
+from backproof.conventions.convention import BINARY, Convention, Layout, layouts
+from backproof.conventions.definitions import Definitions
+from backproof.conventions.function_candidates import function_candidate, stage_candidates
 from backproof.conventions.limits import trial_sizes
-from backproof.conventions.members import Code
-from backproof.conventions.objects import object_hosts
+from backproof.conventions.object_candidates import object_candidates
 from backproof.conventions.presets import PRESETS, Preset, Request
-from backproof.conventions.record import BINARY, Convention, Layout, layouts
-from backproof.conventions.scripts import STEP, Call, Host, identifier
+from backproof.conventions.probing import Prober, Trial, is_a_loss, takes_differences
+from backproof.conventions.scoring import Sizes
 from backproof.conventions.signatures import global_lambdas
-from backproof.conventions.sources import Prober, Trial, is_a_loss, takes_differences
 from numeric.objective import Objective
 from numeric.rounding import Precision
+
+_TIE = 0.05  # half of the step to which scores are rounded, so that the usual layout wins a tie
 
 
 @dataclass(frozen=True)
 class Match:
-    """A host in one layout, with all that its functions were found to give."""
+    """A candidate in one layout, with all that its functions were found to give."""
 
     family: str
     convention: Convention
@@ -35,19 +37,19 @@ class Match:
         return PRESETS.get(self.family) or Preset(self.convention)
 
     @property
-    def host(self) -> Host:
-        return self.trials[0].source.call.host
+    def candidate(self) -> Candidate:
+        return self.trials[0].extractor.call.candidate
 
     @property
     def layout(self) -> Layout:
-        return self.trials[0].source.call.layout
+        return self.trials[0].extractor.call.layout
 
     @property
     def calls(self) -> list[Call]:
-        return [trial.source.call for trial in self.trials]
+        return [trial.extractor.call for trial in self.trials]
 
     def offers(self, loss: bool) -> list[Trial]:
-        return [trial for trial in self.trials if trial.source.is_loss == loss]
+        return [trial for trial in self.trials if trial.extractor.is_loss == loss]
 
     @cached_property
     def best(self) -> list[Trial]:
@@ -68,19 +70,28 @@ class Match:
 
     @property
     def merit(self) -> tuple[bool, bool, bool, int, bool]:
-        """Among hosts, by what they offer. A right answer is no reason to prefer one."""
+        """Among candidates, by what they offer. A right answer is no reason to prefer one."""
         penalised = any(trial.penalised for trial in self.trials)
-        stepped = any(trial.source.part == STEP for trial in self.trials)
+        stepped = any(trial.extractor.part == STEP for trial in self.trials)
         return self.convincing, bool(self.offers(False)), penalised, len(self.best), stepped
 
 
 class Search:
     def __init__(
-        self, code: Code, request: Request, precision: Precision | None, fields: Mapping[str, Any]
+        self,
+        definitions: Definitions,
+        request: Request,
+        precision: Precision | None,
+        fields: Mapping[str, Any],
     ) -> None:
-        self.code, self.request, self.precision, self.fields = code, request, precision, fields
+        self.definitions, self.request, self.precision, self.fields = (
+            definitions,
+            request,
+            precision,
+            fields,
+        )
         self.wanted = tuple(request.entry_points.values())
-        self.functions = code.functions(self.wanted)
+        self.functions = definitions.functions(self.wanted)
         self.failed: list[tuple[Call, Sizes]] = []  # calls that gave no loss and no gradient
 
     def matches(self) -> list[Match]:
@@ -98,29 +109,37 @@ class Search:
         return matches
 
     def _matches(self, family: str, convention: Convention) -> Iterator[Match]:
-        """For each host, its best layout at the first sizes that convince."""
+        """For each candidate, its best layout at the first sizes that convince."""
         goals = self._goals(convention)
         if convention.style == "object":
-            for host in self._object_hosts:
-                used = host.functions.values()
-                options = [host.sizes] if host.sizes else trial_sizes(convention, used)
-                yield from self._first(family, convention, goals, options, lambda _, h=host: [h])
+            for candidate in self._object_candidates:
+                used = candidate.functions.values()
+                options = [candidate.sizes] if candidate.sizes else trial_sizes(convention, used)
+                yield from self._first(
+                    family, convention, goals, options, lambda _, h=candidate: [h]
+                )
             return
-        plain = function_host(self.functions, convention, self.code.passed_over(self.wanted))
+        plain = function_candidate(
+            self.functions, convention, self.definitions.passed_over(self.wanted)
+        )
         forward = self.request.entry_points.get("forward")
 
-        def hosts(sizes: Sizes) -> Any:
+        def candidates(sizes: Sizes) -> Any:
             if convention.style == "function":
                 return [plain]
-            return stage_hosts(plain, convention, sizes, forward and identifier(forward))
+            return stage_candidates(plain, convention, sizes, forward and identifier(forward))
 
         options = trial_sizes(convention, self.functions.values())
-        yield from self._first(family, convention, goals, options, hosts)
+        yield from self._first(family, convention, goals, options, candidates)
 
     @cached_property
-    def _object_hosts(self) -> list[Host]:
-        objects = self.code.objects().items()
-        return [host for name, o in objects for host in object_hosts(name, o, set(self.wanted))]
+    def _object_candidates(self) -> list[Candidate]:
+        objects = self.definitions.objects().items()
+        return [
+            candidate
+            for name, o in objects
+            for candidate in object_candidates(name, o, set(self.wanted))
+        ]
 
     def _goals(self, convention: Convention) -> list[Objective]:
         allowed = [replace(o, **self.fields) for o in convention.objectives]
@@ -128,16 +147,18 @@ class Search:
         fixed = [
             replace(o, penalty=o.penalty.replace("lam", repr(v))) for o in allowed for v in held
         ]
-        return [*dict.fromkeys((*allowed, *fixed, *closeness.COMMON))]
+        return [*dict.fromkeys((*allowed, *fixed, *scoring.COMMON))]
 
     def _first(
-        self, family: str, convention: Convention, goals: Any, options: Any, hosts: Any
+        self, family: str, convention: Convention, goals: Any, options: Any, candidates: Any
     ) -> list[Match]:
         best: list[Match] = []
         prober = Prober((), goals, self.precision)
         for attempt, sizes in enumerate(options):
             prober = replace(prober, sizes=sizes, failed=[])
-            found = [m for h in hosts(sizes) if (m := self._layout(family, convention, h, prober))]
+            found = [
+                m for h in candidates(sizes) if (m := self._layout(family, convention, h, prober))
+            ]
             self.failed += prober.failed if attempt == 0 else []
             if found and (not best or _reach(found) > _reach(best)):
                 best = found
@@ -150,17 +171,17 @@ class Search:
         return best
 
     def _layout(
-        self, family: str, convention: Convention, host: Host, prober: Prober
+        self, family: str, convention: Convention, candidate: Candidate, prober: Prober
     ) -> Match | None:
         best: Match | None = None
         for layout in _layouts(convention, prober.sizes[-1]):
             if best and best.convincing and _outline(layout) != _outline(best.layout):
                 break
-            trials = tuple(filter(self._is_usable(prober.sizes), prober.trials(host, layout)))
+            trials = tuple(filter(self._is_usable(prober.sizes), prober.trials(candidate, layout)))
             if not trials:
                 continue
             match = Match(family, convention, prober.sizes, trials)
-            if best is None or match.score > best.score + 0.05:
+            if best is None or match.score > best.score + _TIE:
                 best = match
             if match.exact and len(match.best) == 2:
                 break
@@ -168,14 +189,14 @@ class Search:
 
     def _is_usable(self, sizes: Sizes) -> Any:
         def usable(trial: Trial) -> bool:
-            source = trial.source
-            named = self.request.entry_points.get("loss" if source.is_loss else "gradient")
+            extractor = trial.extractor
+            named = self.request.entry_points.get("loss" if extractor.is_loss else "gradient")
             if named:
-                return named == source.call.name
-            if source.is_loss:
-                return trial.fit.convincing or is_a_loss(source, sizes)
-            return self.code.named or not (
-                trial.fit.convincing and takes_differences(source, sizes)
+                return named == extractor.call.name
+            if extractor.is_loss:
+                return trial.fit.convincing or is_a_loss(extractor, sizes)
+            return self.definitions.named or not (
+                trial.fit.convincing and takes_differences(extractor, sizes)
             )
 
         return usable

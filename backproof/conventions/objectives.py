@@ -5,8 +5,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from backproof.adapters.binding import Binding
-from backproof.conventions.closeness import COMMON, Evaluate, Sizes, closest, computed, probe
-from backproof.conventions.objects import widths
+from backproof.conventions.limits import usual_depth
+from backproof.conventions.object_candidates import widths
+from backproof.conventions.scoring import COMMON, Evaluate, Sizes, closest, computed, probe
 from numeric.case import Case
 from numeric.objective import Objective
 from proofs_check.conformance.subject import Answer
@@ -14,8 +15,8 @@ from proofs_check.strategies.networks import Space
 
 
 def _sizes(space: Space) -> Sizes:
-    depth = min(space.depths, key=lambda depth: abs(depth - 2.1))
-    return space.sizes or widths(depth, space.outputs or max(3, space.min_outputs))
+
+    return space.sizes or widths(usual_depth(space), space.outputs or max(3, space.min_outputs))
 
 
 def _afresh(binding: Binding) -> Evaluate:

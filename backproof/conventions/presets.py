@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backproof.conventions.record import CHOICES, Convention
+from backproof.conventions.convention import CHOICES, Convention
 from derivations.errors import InputError, unknown_name
 from numeric.objective import Objective
 from proofs_check.strategies.networks import Space
@@ -93,6 +93,11 @@ class Request:
         given = self.conventions[0][1]  # all have the same
         depths = (given.depth,) if given.depth else Space().depths
         return Space(depths, given.sizes, given.outputs)
+
+    def at_depth(self, depth: int) -> "Request":
+        """Unless the user has stated another."""
+        fixed = ((name, replace(c, depth=c.depth or depth)) for name, c in self.conventions)
+        return replace(self, conventions=tuple(fixed))
 
 
 def read_request(convention: Any) -> Request:

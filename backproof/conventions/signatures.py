@@ -12,6 +12,8 @@ from inspect import Parameter
 from types import CodeType
 from typing import Any
 
+from backproof.adapters.calling import parameters
+
 Function = Callable[..., Any]
 Assignment = tuple[tuple[Parameter, str], ...]  # parameters with their roles; others keep defaults
 
@@ -51,14 +53,6 @@ def speaks_of(name: str, *parts: str) -> bool:
 def hinted(name: str) -> str | None:
     """The role that a name suggests."""
     return next((role for role, hint in _HINTS.items() if re.fullmatch(hint, name.lower())), None)
-
-
-def parameters(function: Function) -> list[Parameter]:
-    try:
-        found = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return [Parameter("args", Parameter.VAR_POSITIONAL)]
-    return [p for p in found if p.kind != p.VAR_KEYWORD]
 
 
 def is_required(parameter: Parameter) -> bool:

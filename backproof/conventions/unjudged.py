@@ -13,24 +13,24 @@ from typing import Any
 
 import numpy as np
 
+from backproof.adapters.calling import attempt, parameters
 from backproof.conventions.arrays import numeric_leaves
-from backproof.conventions.closeness import Sizes, attempt, probe
-from backproof.conventions.endings import Ending, furthest, watch
+from backproof.conventions.calls import STEP, Call, Extractor, Reading, Result
+from backproof.conventions.convention import layouts
 from backproof.conventions.limits import trial_sizes
 from backproof.conventions.matches import Match
-from backproof.conventions.record import layouts
-from backproof.conventions.scripts import STEP, Call, Reading, Result, Source
+from backproof.conventions.probing import calls, gradient_parts
+from backproof.conventions.scoring import nudged, probe, relabelled
 from backproof.conventions.signatures import (
     agreement,
     compares,
     has_another_job,
     hinted,
     names_used,
-    parameters,
     propagates_back,
     takes_logarithms,
 )
-from backproof.conventions.sources import calls, gradient_parts, run
+from backproof.conventions.watched_calls import WatchedCall, furthest, watch
 from numeric.case import Array, Case
 from proofs_check.conformance.subject import CandidateError
 
@@ -43,8 +43,10 @@ class Unjudged:
     name: str
     part: str  # "loss", "gradient" or "update step"; empty where that cannot be told
     problem: str
-    ending: Ending | None = None
-    source: Source | None = None  # a number in the place of the loss, which can be judged as one
+    watched: WatchedCall | None = None
+    extractor: Extractor | None = (
+        None  # a number in the place of the loss, which can be judged as one
+    )
 
 
 def unjudged(match: Match, reading: Reading, settled: Sequence[str]) -> Unjudged | None:
@@ -58,24 +60,24 @@ def names_labels(call: Call) -> bool:
     return any(hinted(p.name) == "Y" for p in labels) and agreement(call.assignment) > 0
 
 
-def is_plainly_a_part(ending: Ending) -> bool:
+def is_plainly_a_part(watched: WatchedCall) -> bool:
     """Whether a call that raised was using labels and a network as a loss or a gradient does."""
-    if ending.labels == "needless" or "refused" in ending.others:
+    if watched.labels == "needless" or "refused" in watched.others:
         return False
-    if ending.labels == "read" and "read" in ending.others:
+    if watched.labels == "read" and "read" in watched.others:
         return True
     # Labels of the right type may still have the wrong shape for the outputs that they meet.
-    possible = ending.labels != "refused" or isinstance(ending.cause, ValueError)
-    return possible and names_labels(ending.call)
+    possible = watched.labels != "refused" or isinstance(watched.cause, ValueError)
+    return possible and names_labels(watched.call)
 
 
-def problem_of(ending: Ending) -> str:
+def problem_of(watched: WatchedCall) -> str:
     """What went wrong with a call that gives neither a loss nor a gradient."""
-    if ending.result is None:
-        return str(ending.error)
-    if ending.result.scope["out"] is None:
+    if watched.result is None:
+        return str(watched.error)
+    if watched.result.scope["out"] is None:
         return RETURNS_NONE
-    return _Returned(ending).gradient_problem or "It gives neither a loss nor a gradient."
+    return _Returned(watched).gradient_problem or "It gives neither a loss nor a gradient."
 
 
 @dataclass(frozen=True)
@@ -89,138 +91,149 @@ class _Inquiry:
 
     @cached_property
     def working(self) -> set[str]:
-        return {call.name for call in self.calls} | {self.match.host.name}
+        return {call.name for call in self.calls} | {self.match.candidate.name}
 
     @cached_property
     def calls(self) -> list[Call]:
         """Those that work. A broken gradient may still offer some stray number as a loss."""
-        fitting = (trial.source.call for trial in self.match.trials if trial.fit.convincing)
+        fitting = (trial.extractor.call for trial in self.match.trials if trial.fit.convincing)
         whole = self.reading.loss and self.reading.gradient
         return self.match.calls if whole else [*self.reading.calls, *fitting]
 
     @cached_property
     def reached(self) -> set[str]:
         """The functions that working ones use, which therefore work when called as meant."""
-        functions = [self.match.host.origin, *(call.function for call in self.calls)]
+        functions = [self.match.candidate.origin, *(call.function for call in self.calls)]
         return {name for function in functions for name in names_used(function)}
 
     def first(self) -> Unjudged | None:
         found = [*self._beside(), *self._apart()]
         # A broken function takes the blame for the helpers that only it uses.
-        used = {n for u in found if u.ending for n in names_used(u.ending.call.function) - {u.name}}
+        used = {
+            n for u in found if u.watched for n in names_used(u.watched.call.function) - {u.name}
+        }
         raised = [u for u in found if u.name not in used] or found
         return max(raised, key=_certainty, default=None) or next(self._uncalled(), None)
 
     def _beside(self) -> Iterator[Unjudged]:
         """The missing part, where the call that gives the other one returns more."""
         for call in self.reading.calls:
-            ending = watch(call, probe(self.match.sizes))
-            returned = _Returned(ending)
-            if ending.result is None or not isinstance(returned.out, tuple | list | dict):
+            watched = watch(call, probe(self.match.sizes))
+            returned = _Returned(watched)
+            if watched.result is None or not isinstance(returned.out, tuple | list | dict):
                 continue
             if self.lacks("gradient") and (problem := returned.gradient_beside_loss()):
-                yield Unjudged(call.name, "gradient", problem, ending)
+                yield Unjudged(call.name, "gradient", problem, watched)
             if self.lacks("loss") and self.reading.gradient:
                 yield from returned.loss_beside(self.reading.gradient)
 
     def _apart(self) -> Iterator[Unjudged]:
         match, case = self.match, probe(self.match.sizes)
-        for callee in match.host.functions:
-            options = calls(match.host, match.layout, callee, len(match.sizes) - 1, self.precision)
+        for callee in match.candidate.functions:
+            options = calls(
+                match.candidate, match.layout, callee, len(match.sizes) - 1, self.precision
+            )
             if not options or options[0].name in self.working:
                 continue
-            ending = furthest(watch(call, case) for call in options)
-            if ending and (found := self._raised(ending) if ending.error else self._ran(ending)):
+            watched = furthest(watch(call, case) for call in options)
+            if watched and (
+                found := self._raised(watched) if watched.error else self._ran(watched)
+            ):
                 yield found
 
     @property
     def precision(self) -> Any:
         return self.match.calls[0].precision
 
-    def _raised(self, ending: Ending) -> Unjudged | None:
-        call = ending.call
-        if call.name in self.reached or ending.cause is None or ending.labels == "needless":
+    def _raised(self, watched: WatchedCall) -> Unjudged | None:
+        call = watched.call
+        if call.name in self.reached or watched.cause is None or watched.labels == "needless":
             return None
-        uses = [ending.labels, *ending.others]
+        uses = [watched.labels, *watched.others]
         # An argument of the wrong type is our own bad guess. One of the wrong shape may not be.
-        fits = "refused" not in uses or isinstance(ending.cause, ValueError)
-        if ending.refuses_pairs:
+        fits = "refused" not in uses or isinstance(watched.cause, ValueError)
+        if watched.refuses_pairs:
             return None
         lacking = [part for part in ("gradient", "loss") if self.lacks(part)]
-        found = Unjudged(call.name, "", str(ending.error), ending)
+        found = Unjudged(call.name, "", str(watched.error), watched)
         if self._builds_on_gradient(call) and "rate" in call.roles:
             found = replace(found, part="update step")
         elif lacking and (fits or names_labels(call)):
             return replace(found, part=lacking[0])
         builds = fits and bool(names_used(call.function) & self.working)
         settled = "gradient" in self.settled if found.part else self.settled
-        if settled or not (builds or is_plainly_a_part(ending)):
+        if settled or not (builds or is_plainly_a_part(watched)):
             return None
         return None if self._runs_elsewhere(call) else found
 
     def _builds_on_gradient(self, call: Call) -> bool:
-        gradients = {trial.source.call.name for trial in self.match.offers(False)}
+        gradients = {trial.extractor.call.name for trial in self.match.offers(False)}
         return bool(names_used(call.function) & gradients)
 
     def _runs_elsewhere(self, call: Call) -> bool:
         """Whether it is merely written for other sizes or labels than the parts that were read."""
-        host, convention = call.host, replace(self.match.convention, depth=None, outputs=None)
-        options = [host.sizes] if host.sizes else trial_sizes(convention, [])
+        candidate, convention = (
+            call.candidate,
+            replace(self.match.convention, depth=None, outputs=None),
+        )
+        options = [candidate.sizes] if candidate.sizes else trial_sizes(convention, [])
         return any(
-            run(other, probe(sizes))
+            attempt(other.run, probe(sizes))
             for sizes in islice(options, _OTHER_SIZES)
             if sizes[-1] > 1 or self.match.preset.binary
             for layout in layouts(convention)
-            for other in calls(host, layout, call.callee, len(sizes) - 1, self.precision)
+            for other in calls(candidate, layout, call.callee, len(sizes) - 1, self.precision)
         )
 
-    def _ran(self, ending: Ending) -> Unjudged | None:
+    def _ran(self, watched: WatchedCall) -> Unjudged | None:
         """A call that returns, but with nothing that can be read."""
-        call, returned = ending.call, _Returned(ending)
+        call, returned = watched.call, _Returned(watched)
         spare = call.name not in self.reached
         if problem := returned.step_problem:
             wanted = "gradient" not in self.settled
-            return Unjudged(call.name, "update step", problem, ending) if wanted else None
+            return Unjudged(call.name, "update step", problem, watched) if wanted else None
         if returned.is_empty:
-            return self._gave_nothing(ending, returned) if spare else None
+            return self._gave_nothing(watched, returned) if spare else None
         if returned.is_a_gradient:
             return None  # a numerical one, or the weights after a step
         rival = spare and not self.settled
         arrays = returned.label_dependent_totals
         several = len(arrays) >= len(self.match.sizes) - 1 > 1
         if (self.lacks("gradient") and spare and arrays) or (rival and several):
-            return Unjudged(call.name, "gradient", problem_of(ending), ending)
+            return Unjudged(call.name, "gradient", problem_of(watched), watched)
         if self.lacks("loss") or (rival and returned.depends_on_lambda):
             return next(returned.losses("out", spare=spare), None)
         return None
 
-    def _gave_nothing(self, ending: Ending, returned: "_Returned") -> Unjudged | None:
-        call = ending.call
+    def _gave_nothing(self, watched: WatchedCall, returned: "_Returned") -> Unjudged | None:
+        call = watched.call
         unwritten = not names_used(call.function)
         problem = RETURNS_NONE if returned.out is None else f"It returns {returned.out!r}."
-        if returned.moved_weights:
+        if returned.result.moved:
             problem = "It moves the weights, at a rate that backproof cannot set."
-            found = Unjudged(call.name, "update step", problem, ending)
+            found = Unjudged(call.name, "update step", problem, watched)
             return found if self.lacks("gradient") else None
         takes_rate = any(hinted(p.name) == role == "rate" for p, role in call.assignment)
         steps = takes_rate and (unwritten or self._builds_on_gradient(call))
         if steps and "gradient" not in self.settled:
-            return Unjudged(call.name, "update step", "It leaves the weights as they were.", ending)
+            return Unjudged(
+                call.name, "update step", "It leaves the weights as they were.", watched
+            )
         for part in filter(self.lacks, ("gradient", "loss")):
             # A method that stores the gradient for later is no loss.
             other_job = part == "loss" and self._builds_on_gradient(call)
-            if (unwritten or ending.labels == "read") and not other_job:
-                return Unjudged(call.name, part, problem, ending)
+            if (unwritten or watched.labels == "read") and not other_job:
+                return Unjudged(call.name, part, problem, watched)
         if unwritten and names_labels(call) and not self.settled:
-            return Unjudged(call.name, "", problem, ending)
+            return Unjudged(call.name, "", problem, watched)
         return None
 
     def _uncalled(self) -> Iterator[Unjudged]:
         """A part that takes arguments of its own, lies in a training loop or has a loop's name."""
-        host, calls = self.match.host, self.reading.calls
-        used = [host.origin, *(call.function for call in calls)]
-        shared = {host.name, *(call.name for call in calls)}.union(*map(names_used, used))
-        for name, function in host.everything.items():
+        candidate, calls = self.match.candidate, self.reading.calls
+        used = [candidate.origin, *(call.function for call in calls)]
+        shared = {candidate.name, *(call.name for call in calls)}.union(*map(names_used, used))
+        for name, function in candidate.everything.items():
             takes_labels = any(hinted(parameter.name) == "Y" for parameter in parameters(function))
             # A gradient may call the loss for its forward pass, which does not judge that loss.
             if name in shared and not (takes_labels and has_another_job(name, function)):
@@ -239,23 +252,22 @@ class _Inquiry:
 
 
 def _certainty(found: Unjudged) -> tuple[Any, ...]:
-    ending = found.ending
-    return (found.source is None, names_labels(ending.call), ending.lines) if ending else ()
+    watched = found.watched
+    return (found.extractor is None, names_labels(watched.call), watched.lines) if watched else ()
 
 
 class _Returned:
     """What a call returned, and how that changes with its inputs."""
 
-    def __init__(self, ending: Ending) -> None:
-        assert ending.result
-        self.ending, self.call, self.case = ending, ending.call, ending.case
-        self.result: Result = ending.result
-        out = self.result.scope["out"]
-        self.out = out[0] if "label" in self.call.roles else out
+    def __init__(self, watched: WatchedCall) -> None:
+        assert watched.result
+        self.watched, self.call, self.case = watched, watched.call, watched.case
+        self.result: Result = watched.result
+        self.out = self.result.outs[0]
 
     def _arrays(self, part: str, case: Case) -> list[Array]:
-        result = self.result if case is self.case else run(self.call, case)
-        values = Source(self.call, part, True).values(result) if result else []
+        result = self.result if case is self.case else attempt(self.call.run, case)
+        values = Extractor(self.call, part, True).values(result) if result else []
         leaves = [numeric_leaves(value) for value in values]
         if "label" not in self.call.roles:
             return leaves[0] if leaves else []
@@ -266,21 +278,8 @@ class _Returned:
         return [not np.array_equal(a, b, equal_nan=True) for a, b in pairs]
 
     @property
-    def _relabelled(self) -> Case:
-        return replace(self.case, Y=np.roll(self.case.Y, 1, axis=0))
-
-    def _moves_smoothly(self, part: str) -> bool:
-        """Whether it follows a small change of the weights, as a count of hits does not."""
-        nudged = tuple(theta * (1 + 2.0**-7) for theta in self.case.thetas)
-        return any(self._changes(part, replace(self.case, thetas=nudged)))
-
-    @property
     def depends_on_lambda(self) -> bool:
         return any(self._changes("out", replace(self.case, lam=2.0)))
-
-    @property
-    def moved_weights(self) -> bool:
-        return bool(set(self.result.weight_names) & set(self.result.changed))
 
     @property
     def is_empty(self) -> bool:
@@ -289,23 +288,25 @@ class _Returned:
     @property
     def label_dependent_totals(self) -> list[Array]:
         """The arrays that change with the labels, and are sums over samples as a gradient's are."""
-        arrays = zip(numeric_leaves(self.out), self._changes("out", self._relabelled), strict=False)
+        arrays = zip(
+            numeric_leaves(self.out), self._changes("out", relabelled(self.case)), strict=False
+        )
         return [a for a, moves in arrays if moves and a.ndim and self.case.m not in a.shape]
 
     def _problem(self, part: str, *, is_loss: bool) -> str | None:
         try:
-            Source(self.call, part, is_loss).read(self.result, self.case)
+            Extractor(self.call, part, is_loss).read(self.result, self.case)
         except CandidateError as error:
             return str(error)
         return None
 
     @property
     def step_problem(self) -> str | None:
-        return self._problem(STEP, is_loss=False) if self.moved_weights else None
+        return self._problem(STEP, is_loss=False) if self.result.moved else None
 
     @property
     def is_a_gradient(self) -> bool:
-        parts = gradient_parts(self.call, self.result)
+        parts = gradient_parts(self.result)
         return any(self._problem(part, is_loss=False) is None for part in parts)
 
     @property
@@ -313,7 +314,7 @@ class _Returned:
         """Why the part that looks most like the gradient is not one."""
         if not self.label_dependent_totals or self.is_a_gradient:
             return None
-        parts = list(gradient_parts(self.call, self.result))
+        parts = list(gradient_parts(self.result))
 
         def likeness(part: str) -> tuple[int, int]:
             arrays = self._arrays(part, self.case)
@@ -337,7 +338,7 @@ class _Returned:
         wrong = unwritten or len(totals) == len(arrays)
         return self._problem("out[1]", is_loss=False) if wrong else None
 
-    def loss_beside(self, gradient: Source) -> Iterator[Unjudged]:
+    def loss_beside(self, gradient: Extractor) -> Iterator[Unjudged]:
         if gradient.part == STEP:
             return
         held = [id(array) for array in numeric_leaves(gradient.values(self.result)[0])]
@@ -349,36 +350,38 @@ class _Returned:
 
     def losses(self, part: str, *, spare: bool, paired: bool = False) -> Iterator[Unjudged]:
         """`part` as a loss that is unfinished, ignores an input, or is not summed."""
-        call, source = self.call, Source(self.call, part, True)
+        call, extractor = self.call, Extractor(self.call, part, True)
         arrays = self._arrays(part, self.case)
         if len(arrays) != 1:
             return
-        smooth, problem = self._moves_smoothly(part), self._problem(part, is_loss=True)
+        smooth = any(self._changes(part, nudged(self.case)))  # as a count of hits is not
+        problem = self._problem(part, is_loss=True)
         if problem:
             # The terms of a loss have one sign, and the errors at the outputs have both.
             terms = paired or not (arrays[0].min() < 0 < arrays[0].max())
-            labelled = any(self._changes(part, self._relabelled))
+            labelled = any(self._changes(part, relabelled(self.case)))
             # Any function of two arrays can be given the outputs and the labels.
             meant = paired or names_labels(call) or set(call.roles) - {"AL", "Y"}
-            unsummed = smooth and labelled and terms and arrays[0].shape != self._input_shape
+            unsummed = (
+                smooth
+                and labelled
+                and terms
+                and arrays[0].shape != np.shape(self.result.scope["x"])
+            )
             # What comes first in a pair with the gradient is in the place of the loss.
             if (meant and unsummed) or (paired and part == "out[0]"):
-                yield Unjudged(call.name, "loss", problem, self.ending)
-        elif (spare or names_labels(call)) and (smooth or not self._counts_hits(source)):
-            judged = source if paired or (names_labels(call) and not smooth) else None
+                yield Unjudged(call.name, "loss", problem, self.watched)
+        elif (spare or names_labels(call)) and (smooth or not self._counts_hits(extractor)):
+            judged = extractor if paired or (names_labels(call) and not smooth) else None
             problem = "It gives a number that ignores the labels or the weights."
-            yield Unjudged(call.name, "loss", problem, self.ending, judged)
+            yield Unjudged(call.name, "loss", problem, self.watched, judged)
 
-    @property
-    def _input_shape(self) -> Sizes:
-        return tuple(np.shape(self.result.scope["x"]))
-
-    def _counts_hits(self, source: Source) -> bool:
+    def _counts_hits(self, extractor: Extractor) -> bool:
         """For a number that no small change of the weights moves: whether it is an accuracy."""
         cases = (replace(self.case, thetas=probe(self.case.sizes, seed=s).thetas) for s in range(6))
-        answers = [attempt(source.evaluate, case) for case in cases]
+        answers = [attempt(extractor.evaluate, case) for case in cases]
         values = {answer.loss for answer in answers if answer}
         finite = all(np.isfinite(value or 0) for value in values)
         return finite and (
-            len(values) > 1 or (source.part == "out" and compares(self.call.function))
+            len(values) > 1 or (extractor.part == "out" and compares(self.call.function))
         )

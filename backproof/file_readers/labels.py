@@ -97,7 +97,7 @@ def classes_for(y: Any, outputs: int) -> tuple[str, ...]:
     names, count = _sorted(_distinct(y)[0]), max(outputs, 2)
     if len(names) == count:
         return names
-    schemes = [range(count), range(1, count + 1), *[range(-1, 2, 2)] * (count == 2)]
+    schemes = [range(count), range(1, count + 1), *([range(-1, 2, 2)] if count == 2 else [])]
     fitting = [s for s in map(class_names, schemes) if set(names) <= set(s)]
     if len(fitting) == 1:
         return fitting[0]

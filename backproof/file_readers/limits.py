@@ -54,7 +54,7 @@ def check_shape(path: FilePath, shape: Sequence[int], itemsize: int) -> None:
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short if they are many or long."""
     words = [str(name)[:40] for name in names]
-    return ", ".join(words[:most] + ["..."] * (len(words) > most)) or "nothing"
+    return ", ".join([*words[:most], "..."] if len(words) > most else words) or "nothing"
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backproof.file_readers.limits import FilePath, check_shape, check_size, size_limit
-from backproof.workers import WorkerError, run_isolated
+from backproof.process.workers import WorkerError, run_isolated
 from derivations.errors import InputError
 
 _SECONDS = 600.0  # ample for the largest file that the limits allow

@@ -1,6 +1,5 @@
 """A call's arguments, taken apart into named arrays and what is held as it is."""
 
-import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from backproof.adapters.calling import positional
 from backproof.operations.libraries import Arrays, Kind, Library, NumPy, owner
 from derivations.errors import InputError
 from derivations.graph.sizes import Extent, Pattern
@@ -51,11 +51,7 @@ def is_module(f: Any) -> bool:
 def parameter_names(f: Any) -> list[str]:
     """Of its positional parameters. Those of a custom autograd function are its `forward`'s."""
     holder = getattr(f, "__self__", f) if getattr(f, "__name__", "") == "apply" else f
-    try:
-        parameters = inspect.signature(getattr(holder, "forward", f)).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    names = [p.name for p in positional(getattr(holder, "forward", f))]
     has_context = isinstance(holder, type) and "setup_context" not in vars(holder)
     return names[1:] if has_context else names
 

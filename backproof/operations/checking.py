@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from backproof.adapters.calling import name_of
-from backproof.guest import as_guest
+from backproof.adapters.calling import coarsest, name_of
 from backproof.operations import saved, setup
 from backproof.operations.arguments import Arguments
 from backproof.operations.code import Operation, matched, real_leaves
 from backproof.operations.layers import Layer, Written, read_tensor, read_upstream
 from backproof.operations.report import OperationReport
 from backproof.operations.traced import Traced
+from backproof.process.guest import as_guest
 from derivations.errors import InputError, checked_seed
 from numeric.graph.interpreter import shape_at
 from numeric.graph.models import model_for
 from numeric.rounding import FLOAT64, precision_of
-from numeric.rounding.precision import PRECISIONS, dtype_name
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.operations import wording
 from proofs_check.operations.domains import DATA, Operands
@@ -95,7 +94,8 @@ def check_op(
     if not outcome.cases and not outcome.error and (doubt := definition.doubt(example)):
         outcome = replace(outcome, error=doubt, undecided=None)
     outcome = replace(outcome, notes=(*_notes(operands, sizes), *outcome.notes))
-    report = _reported(report, outcome, code.arguments, standard)
+    outcome = _unless_lost(outcome, definition, example)
+    report = _reported(_with_backward(report, code, example), outcome, code.arguments, standard)
     own_arrays = ["gradient of the object's own arrays"] if code.keeps_arrays else []
     return replace(report, absent=(*report.absent, *own_arrays))
 
@@ -114,6 +114,23 @@ def _unless_misread(outcome: OperationOutcome, definition: setup.Bound) -> Opera
     return replace(outcome, findings=(), error=error)
 
 
+def _unless_lost(
+    outcome: OperationOutcome, definition: setup.Bound, case: Case
+) -> OperationOutcome:
+    """A pass needs a trace that has kept every dependency, just as an accusation does."""
+    if outcome.verdict in ("pass", "warn") and isinstance(definition, Traced):
+        return replace(outcome, error=definition.doubt(case, accusing=False))
+    return outcome
+
+
+def _with_backward(report: OperationReport, code: Operation, case: Case) -> OperationReport:
+    """With the call of a hand-written backward pass, for the lines that reproduce a finding."""
+    if not (code.backward and report._call):
+        return report
+    with code.library.scope(code.arguments.kinds):
+        return replace(report, _call=replace(report._call, backward=code.backward_call(case)))
+
+
 def _name(f: Any) -> str:
     if getattr(f, "__name__", "") == "apply" and isinstance(getattr(f, "__self__", None), type):
         return f"{f.__self__.__name__}.apply"
@@ -122,7 +139,7 @@ def _name(f: Any) -> str:
 
 def _call(code: Operation, definition: setup.Bound, inside: str | None) -> saved.Call:
     name = _name(code.f) if hasattr(code.f, "__name__") else ""
-    name = name if name.replace(".", "").isidentifier() else "f" * bool(name)
+    name = name if not name or name.replace(".", "").isidentifier() else "f"
     automatic = code.library.differentiates and not code.manual
     return saved.Call(code.arguments, _stored(definition), inside, code.order, name, automatic)
 
@@ -256,17 +273,14 @@ def compare_op(
             name: read_tensor(f"the {wording.described(name)}", x, shapes[name])
             for name, x in given.items()
         },
-        {
-            name: PRECISIONS.get(dtype_name(getattr(x, "dtype", float)), FLOAT64)
-            for name, x in given.items()
-        },
+        {name: coarsest([x]) for name, x in given.items()},
     )
     standard = setup.standard_of(answer, arguments, inside)
     outcome = judge_point(Judgement(case, graph, answer, standard), definition, inside is not None)
     report = OperationReport(
         against=str(definition), _call=saved.Call(arguments, _stored(definition), inside)
     )
-    return _reported(report, outcome, arguments, standard)
+    return _reported(report, _unless_lost(outcome, definition, case), arguments, standard)
 
 
 @as_guest()
@@ -310,4 +324,5 @@ def replay_op(
     if answer.changed:
         finding = wording.side_effect(judgement, code.shares_upstream)
         outcome = replace(outcome, findings=(*outcome.findings, finding))
-    return _reported(report, outcome, code.arguments, standard)
+    outcome = _unless_lost(outcome, definition, case)
+    return _reported(_with_backward(report, code, case), outcome, code.arguments, standard)

@@ -1,7 +1,6 @@
 """Calls the operation under test, whichever library it uses and however it gives its gradients."""
 
 import copy
-import inspect
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -11,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from backproof.adapters.calling import call
+from backproof.adapters.calling import call, coarsest, name_of, takes
 from backproof.operations.arguments import Arguments, is_module, leaves
 from backproof.operations.layers import Layer
 from backproof.operations.libraries import Arrays, Jax, Kind, Library, NumPy, PyTorch, owner
 from backproof.tracing.numpy_arrays import adopt
-from numeric.rounding import FLOAT64
 from numeric.rounding.precision import PRECISIONS, dtype_name
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.operations.judging import shaped
@@ -37,16 +35,6 @@ _QUICKLY = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_use_fusion_emitters": False,
 }
-
-
-def takes(function: Callable[..., Any], count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*[None] * count)
-    except TypeError:
-        return False
-    except ValueError:  # a compiled function may have no signature
-        pass
-    return True
 
 
 def _takes_just(function: Callable[..., Any], count: int) -> bool:
@@ -76,6 +64,19 @@ def with_parameters(module: Any, arrays: Arrays, action: Callable[[], Any]) -> A
     }
     chosen = others | {name: arrays[name] for name in own if name in arrays}
     return torch.func.functional_call(holder, {f"inner.{n}": x for n, x in chosen.items()}, ())
+
+
+@dataclass(frozen=True)
+class Backward:
+    """A hand-written backward pass, and what it takes after the upstream gradients."""
+
+    function: Callable[..., Any]
+    rest: tuple[Any, ...]
+    takes_cache: bool  # in place of the inputs
+    takes_tuple: bool  # of the upstream gradients, and not one by one
+
+    def __call__(self, weights: tuple[Any, ...]) -> Any:
+        return call(self.function, *([weights] if self.takes_tuple else weights), *self.rest)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Operation:
     def shares_upstream(self) -> bool:
         return not self.manual
 
-    def run(self, arrays: Arrays) -> tuple[list[Any], Callable[[Any], Any] | None]:
+    def run(self, arrays: Arrays) -> tuple[list[Any], Backward | None]:
         """The outputs, and the hand-written backward pass for this call."""
         inputs, f, backward = self.arguments.rebuilt(arrays), self.f, self.backward
         if self.is_object:
@@ -129,15 +130,13 @@ class Operation:
             return real_leaves(result), None
         count, rest = len(result) if isinstance(result, tuple) else 1, inputs
         has_cache = count > 1 and self.outputs != len(real_leaves(result))
-        if has_cache and (_takes_just(backward, 2) or _takes_just(backward, count)):
+        if has_cache := has_cache and (_takes_just(backward, 2) or _takes_just(backward, count)):
             result, rest = result[:-1], result[-1:]
         elif self.is_object and _takes_just(backward, 1):
             rest = ()
         outputs = real_leaves(result)
-        if takes(backward, 1 + len(rest)):
-            return outputs, lambda g: call(backward, g if len(g) > 1 else g[0], *rest)
-        if takes(backward, len(outputs) + len(rest)):
-            return outputs, lambda g: call(backward, *g, *rest)
+        if (as_one := takes(backward, 1 + len(rest))) or takes(backward, len(outputs) + len(rest)):
+            return outputs, Backward(backward, rest, has_cache, as_one and len(outputs) > 1)
         raise CandidateError(
             "Wrong arguments: backward must take (upstream, *inputs), or (upstream, cache) if the "
             "function returns (output, cache). Several upstream gradients come as one tuple, or "
@@ -146,6 +145,14 @@ class Operation:
 
     def forward(self, arrays: Arrays) -> list[Any]:
         return self.run(arrays)[0]
+
+    def backward_call(self, case: Case) -> str:
+        """As text, with {upstream} and {inputs} to fill in. `result` is the forward pass's."""
+        backward = self.run(self.given(case))[1]
+        assert backward
+        name = name_of(self.backward) if name_of(self.backward).isidentifier() else "backward"
+        first = "({upstream})" if backward.takes_tuple else "{upstream}"
+        return f"{name}({first}, {'result[-1]' if backward.takes_cache else '{inputs}'})"
 
     def given(self, case: Case) -> dict[str, Any]:
         kinds = self.arguments.kinds
@@ -169,10 +176,7 @@ class Operation:
             and not np.array_equal(_plain(x).ravel(), arrays[name].ravel(), equal_nan=True)
         )
         found = {name: x for name, x in tensors.items() if x is not None}
-        types = {
-            n: PRECISIONS.get(dtype_name(getattr(x, "dtype", float)), FLOAT64)
-            for n, x in found.items()
-        }
+        types = {n: coarsest([x]) for n, x in found.items()}
         # Autograd takes no gradient for an output that is marked so, such as a saved statistic.
         flags = {
             n: getattr(x, "requires_grad", True) for n, x in found.items() if n in case.upstream

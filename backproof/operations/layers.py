@@ -1,17 +1,19 @@
 """`layer`: a built-in layer or a formula, as a definition and as a function to call."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from backproof.adapters.calling import numpy_type
 from backproof.operations import signatures
 from backproof.operations.arguments import Arguments, Slot, leaves
+from backproof.operations.compiled import CompiledPass
 from backproof.operations.libraries import NumPy, owner
+from derivations.codegen.passes import Signature
 from derivations.effort import limited_effort
 from derivations.errors import InputError, unknown_name
 from derivations.graph.formula import Formula
@@ -29,6 +31,11 @@ from proofs_check.operations.domains import Domain, shown_by
 from proofs_check.operations.judging import check_size, shaped
 from proofs_check.operations.records import Case, Outside, grad, output_names, upstream
 
+_MOST_CALLS = 1024
+_LAYOUT = attrgetter("shape", "dtype", "strides")
+# The call is new, or an argument is no array, or the kernel has found an index out of range.
+_UNSEEN = KeyError, AttributeError, TypeError, IndexError
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -36,41 +43,63 @@ class Layer:
 
     _text: str
     _options: Mapping[str, Any] = field(default_factory=dict)
+    # The compiled pass for each kind of call that was seen, so that the next needs no checks.
+    _calls: dict[Any, Callable[..., Any]] = field(default_factory=dict, init=False, compare=False)
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in self._options.items())
         return f"layer({self._text!r}{options})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layer, (self._text, self._options)
+
     def forward(self, *inputs: Any) -> Any:
         """The output as a NumPy array of the inputs' type, or a tuple if there are several."""
-        definition, arguments = self._bound(inputs)
-        case = Case(arguments.arrays, definition.sizes)
-        results = values(definition.graph(case), case.inputs, case.sizes).values()
-        dtype = numpy_type(arguments.precision(arguments.real[0]))
-        outputs = tuple(np.array(result).astype(dtype) for result in results)
-        return outputs[0] if len(outputs) == 1 else outputs
+        try:
+            return self._calls[tuple(map(_LAYOUT, inputs))](*inputs)
+        except _UNSEEN:
+            pass
+        return self._call((), (), inputs)
 
     __call__ = forward
 
     def backward(self, upstream_gradient: Any, /, *inputs: Any) -> tuple[Any, ...]:
         """The gradient of each array among the inputs, with None for one of whole numbers."""
-        definition, arguments = self._bound(inputs)
-        case = Case(arguments.arrays, definition.sizes)
-        graph = definition.graph(case)
-        case = replace(case, upstream=read_upstream(upstream_gradient, graph, case.sizes))
-        names = {name: upstream(name) for name in graph.outputs}
-        derived = reverse(graph, names, {name: grad(name) for name in arguments.real})
-        found = values(derived, case.arrays, case.sizes)
-        return tuple(
-            np.array(found[grad(name)]).astype(numpy_type(arguments.precision(name)))
-            if name in arguments.real
-            else None
-            for name in arguments.arrays
-        )
+        given = upstream_gradient if type(upstream_gradient) is tuple else (upstream_gradient,)
+        arrays = given + inputs
+        try:
+            return self._calls[len(given), *map(_LAYOUT, arrays)](*arrays)  # type: ignore[no-any-return]
+        except _UNSEEN:
+            pass
+        given = tuple(np.asarray(x) if isinstance(x, float | np.floating) else x for x in given)
+        return self._call((upstream_gradient,), given, inputs)  # type: ignore[no-any-return]
 
-    def _bound(self, inputs: tuple[Any, ...]) -> tuple["Written", Arguments]:
-        arguments = Arguments.of(inputs, own_names(self, inputs))
-        return Written.of(self, arguments), arguments
+    def _call(self, gradient: tuple[Any, ...], given: tuple[Any, ...], inputs: Any) -> Any:
+        """`gradient` has the upstream gradient, if any, and `given` has its arrays."""
+        everything = given + inputs
+        kinds = (_LAYOUT(x) if type(x) is np.ndarray else (x,) for x in everything)
+        key = (len(given), *kinds) if gradient else tuple(kinds)
+        with suppress(*_UNSEEN):
+            return self._calls[key](*everything)
+        written = Written.unchecked(self, Arguments.of(inputs, own_names(self, inputs)))
+        written.check_inputs()
+        read = read_upstream(gradient[0], written._graph, written.sizes) if gradient else {}
+        arrays = [*read.values(), *written.arguments.arrays.values()]
+        call = CompiledPass(written.signature, written.names, written.arguments, arrays)
+        try:
+            result = call(*arrays)
+        except (MemoryError, ValueError, OverflowError):  # NumPy's answers to a vast array
+            raise InputError(
+                f"{written} needs more memory than there is. Give smaller inputs."
+            ) from None
+        if len(self._calls) >= _MOST_CALLS:
+            self._calls.clear()
+        # The key describes a call fully only if it has nothing but NumPy's arrays and settings.
+        if all(type(x) is np.ndarray and x.dtype.kind in "biuf" for x in given) and all(
+            type(x) is np.ndarray or isinstance(x, float | int | str | None) for x in inputs
+        ):
+            self._calls[key] = call.for_arguments_like(everything)
+        return result
 
 
 def layer(definition: str, **options: Any) -> Layer:
@@ -179,10 +208,22 @@ class Written:
         cls, definition: Layer, arguments: Arguments, defaults: Mapping[str, Any] | None = None
     ) -> "Written":
         """`defaults` are options that the checked code states, as a module's attributes do."""
-        names, options = _assigned(definition, arguments, defaults or {})
-        written = cls(definition, arguments, names, options, Formula(""))._with(options)
-        written._check()
+        written = cls.unchecked(definition, arguments, defaults)
+        written.check_inputs()
+        check_size(written._graph, written.sizes)
         return written
+
+    @classmethod
+    def unchecked(
+        cls, definition: Layer, arguments: Arguments, defaults: Mapping[str, Any] | None = None
+    ) -> "Written":
+        names, options = _assigned(definition, arguments, defaults or {})
+        return cls(definition, arguments, names, options, Formula(""))._with(options)
+
+    @property
+    def signature(self) -> Signature:
+        tensors = {own: self._tensor(name) for own, name in self.names.items()}
+        return Signature.of(self.formula, tensors, self._ignored)
 
     def _with(self, options: Mapping[str, Any], edit: Any = None) -> "Written":
         if not self.record:
@@ -246,6 +287,10 @@ class Written:
         outputs = zip(output_names(len(graph.outputs)), graph.outputs.values(), strict=True)
         return Graph(inputs, dict(outputs), graph.sites)
 
+    def interpreted(self) -> np.ndarray:
+        """Its first output under NumPy, for a single use that is not worth compiling for."""
+        return next(iter(values(self._graph, self.arguments.arrays, self.sizes).values()))
+
     def _empty_range(self, sizes: Sizes) -> str | None:
         ranges = self.lowered.ranges.items()
         return next((index for index, size in ranges if worked_out(size, sizes) < 1), None)
@@ -264,7 +309,7 @@ class Written:
             self._void[key] = any(np.isinf(output).any() for output in outputs)
         return self._void[key]
 
-    def _check(self) -> None:
+    def check_inputs(self) -> None:
         if index := self._empty_range(self.sizes):
             raise InputError(
                 f"At these shapes the axis {index} of {self} is empty. Give larger inputs."
@@ -279,12 +324,10 @@ class Written:
                 raise InputError(
                     f"{name} holds {stray[0]}. Its indices must be from 0 to {count - 1}."
                 )
-        check_size(self._graph, self.sizes)
 
     @property
     def _ignored(self) -> tuple[int, ...]:
-        ignores = self.record and "ignore_index" in signatures.option_names(self.layer._text)
-        return (self.options.get("ignore_index", -100),) if ignores else ()
+        return tuple(map(int, self.record.ignored(self.options))) if self.record else ()
 
     def domain(self, name: str) -> Domain:
         own = next((own for own, given in self.names.items() if given == name), name)

@@ -4,14 +4,16 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from backproof.adapters.calling import call, numpy_type
-from backproof.tracing.trace import Trace
-from derivations.graph.nodes import Node
 from numeric.rounding.precision import PRECISIONS, dtype_name
+
+if TYPE_CHECKING:  # the tracer is loaded only when something is traced
+    from backproof.tracing.trace import Trace
+    from derivations.graph.nodes import Node
 
 Arrays = Mapping[str, Any]
 Forward = Callable[[Arrays], list[Any]]  # from the inputs, by name, to the outputs
@@ -71,7 +73,7 @@ class NumPy:
 
     def traced(
         self, forward: Forward, arrays: Arrays, scope: dict[str, Any], limit: int
-    ) -> tuple[Trace, list[Node]]:
+    ) -> "tuple[Trace, list[Node]]":
         from backproof.tracing.numpy_arrays import tracing
         from backproof.tracing.numpy_code import NumPyTrace
 
@@ -142,7 +144,7 @@ class PyTorch(NumPy):
 
     def traced(
         self, forward: Forward, arrays: Arrays, scope: dict[str, Any], limit: int
-    ) -> tuple[Trace, list[Node]]:
+    ) -> "tuple[Trace, list[Node]]":
         from backproof.tracing.torch_code import TorchTrace
 
         trace = TorchTrace(limit)
@@ -183,14 +185,14 @@ class Jax(NumPy):
 
     def traced(
         self, forward: Forward, arrays: Arrays, scope: dict[str, Any], limit: int
-    ) -> tuple[Trace, list[Node]]:
-        from backproof.tracing.jax_code import JaxTrace
+    ) -> "tuple[Trace, list[Node]]":
+        from backproof.tracing.jax_code import JaxTrace, as_graph
 
         real = {name: x for name, x in sorted(arrays.items()) if dtype_name(x.dtype) in PRECISIONS}
         trace = JaxTrace({name: self.plain(x) for name, x in real.items()}, limit)
         jaxpr = self.jax.make_jaxpr(lambda traced: forward({**arrays, **traced}))(real)
         nodes = [trace.given(name, x.shape) for name, x in real.items()]
-        return trace, trace.outputs(trace.read(jaxpr, nodes))
+        return trace, list(map(as_graph, trace.read(jaxpr, nodes)))
 
     def literal(self, text: str, kind: Kind) -> str:
         return f"jnp.array({text}, {kind.dtype!r})"

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from backproof.display.report import Report, table
+from backproof.display.text import wrapped
 from backproof.operations import saved
-from backproof.report import Report, table
-from backproof.text import wrapped
 from derivations.errors import InputError
 from proofs_check.operations.point import OperationOutcome
 from proofs_check.operations.records import Counterexample

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from backproof.counterexamples import OPERATION_KIND as KIND
-from backproof.extras import install_advice
-from backproof.formats import check_version
 from backproof.operations.arguments import Arguments, Slot
 from backproof.operations.layers import Layer, layer
 from backproof.operations.libraries import Kind, loaded
+from backproof.process.extras import install_advice
+from backproof.stored import counterexamples
+from backproof.stored.formats import check_version
 from derivations.errors import InputError
-from numeric.files import write_atomically
 from numeric.rounding.precision import PRECISIONS
 from proofs_check.operations.records import LAYOUTS, Case, upstream
 
@@ -46,6 +45,7 @@ class Call:
     order: int = 1
     name: str = ""  # of the code, if a call of that name can be printed
     automatic: bool = False  # the library differentiates it
+    backward: str = ""  # or else, as `Operation.backward_call` gives it
 
     def lines(self, case: Case) -> Iterator[str]:
         library, kinds = self.arguments.library, self.arguments.kinds
@@ -66,8 +66,9 @@ class Call:
                 yield _RESTRIDED[layout].format(names[name], module=module, copy=copy)
         if not self.name or set(self.arguments.slots) != set(case.inputs):
             return
-        inputs = self.arguments.rebuilt({name: _Text(text) for name, text in names.items()})
-        called = f"{self.name}({', '.join(map(repr, inputs))})"
+        given = self.arguments.rebuilt({name: _Text(text) for name, text in names.items()})
+        inputs = ", ".join(map(repr, given))
+        called = f"{self.name}({inputs})"
         real = ", ".join(names[name] for name in self.arguments.real)
         seeds = ", ".join(
             names[upstream(name)] for name in case.upstream if name.startswith("output")
@@ -79,6 +80,9 @@ class Call:
         elif self.automatic:
             yield f"y, pull = jax.vjp(lambda {real}: {called}, {real})"
             yield f"print(y, pull(({seeds})))"
+        elif self.backward:
+            yield f"print(result := {called})"
+            yield f"print({self.backward.format(upstream=seeds, inputs=inputs)})"
         else:
             yield f"print({called})"
 
@@ -137,7 +141,7 @@ def write(path: Path, call: Call, case: Case) -> None:
     kinds, against = call.arguments.kinds, call.against
     document = {
         "format": FORMAT,
-        "kind": KIND,
+        "kind": counterexamples.OPERATION_KIND,
         "library": call.arguments.library.name,
         "against": {"layer": against._text, "options": _encoded(dict(against._options))}
         if isinstance(against, Layer)
@@ -156,14 +160,13 @@ def write(path: Path, call: Call, case: Case) -> None:
         },
         "upstream": {name: array(upstream(name), x) for name, x in case.upstream.items()},
     }
-    lines = (f' "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
-    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    counterexamples.write(path, document)
 
 
 def read(path: Path) -> tuple[Call, Case]:
     try:
         document = json.loads(path.read_bytes())
-        if not isinstance(document, dict) or document.get("kind") != KIND:
+        if not isinstance(document, dict) or document.get("kind") != counterexamples.OPERATION_KIND:
             raise InputError(
                 "It is no counterexample of an operation. Give a file from `report.save`."
             )

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from backproof.adapters.calling import call, name_of
+from backproof.adapters.calling import call, name_of, takes
 from backproof.operations.arguments import Arguments, is_module, parameter_names
-from backproof.operations.code import Operation, takes
+from backproof.operations.code import Operation
 from backproof.operations.layers import Layer, Written, layer, own_names
 from backproof.operations.libraries import Jax, NumPy, PyTorch, owner
 from backproof.operations.traced import Traced, own_forward, plain_function

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from backproof.adapters.calling import call, name_of
+from backproof.adapters.calling import call, coarsest_named, name_of, takes
 from backproof.operations.arguments import Arguments, is_module
-from backproof.operations.code import Operation, real_leaves, takes, with_parameters
+from backproof.operations.code import Operation, real_leaves, with_parameters
 from backproof.operations.libraries import Arrays, Forward, Library, NumPy, PyTorch, loaded, owner
 from backproof.tracing.trace import MAX_NODES, TooLarge, Trace, Untraceable
 from derivations.errors import InputError
@@ -20,7 +20,6 @@ from numeric.graph.models import model_for
 from numeric.graph.plain import values
 from numeric.graph.rounding import enclose
 from numeric.rounding import FLOAT64, Precision
-from numeric.rounding.precision import PRECISIONS
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.operations.domains import representable
 from proofs_check.operations.judging import check_size
@@ -65,8 +64,7 @@ class Traced:
     @property
     def precision(self) -> Precision:
         """The coarsest type that it computes in."""
-        types = self.traced(self.arguments.arrays)[0].types & PRECISIONS.keys()
-        return min((PRECISIONS[name] for name in types), key=lambda p: p.digits, default=FLOAT64)
+        return coarsest_named(self.traced(self.arguments.arrays)[0].types)
 
     def graph(self, case: Case, limit: int | None = None) -> Graph:
         try:
@@ -82,11 +80,12 @@ class Traced:
     def variants(self) -> Iterator[tuple[str, str, Definition]]:
         return iter(())
 
-    def doubt(self, case: Case) -> str | None:
+    def doubt(self, case: Case, *, accusing: bool = True) -> str | None:
         """Replay the graph on inputs that it was not recorded at, beside the plain function.
 
         A value that left the trace is a constant in the graph. It is right where it was recorded,
-        but its derivative is lost, which would accuse right code.
+        but its derivative is lost, which would accuse right code, or pass code that drops that
+        term. A function that refuses the new inputs is doubted only when `accusing`.
         """
         finest = replace(self, arguments=self.arguments.in_type(FLOAT64))
         for version in (finest, self):
@@ -94,7 +93,9 @@ class Traced:
                 return version._replayed(case)
             except (CandidateError, Untraceable):
                 continue
-        return f"{self._subject} raises on inputs next to the ones that it took."
+        return (
+            f"{self._subject} raises on inputs next to the ones that it took." if accusing else None
+        )
 
     @property
     def _subject(self) -> str:
@@ -102,8 +103,7 @@ class Traced:
 
     def _replayed(self, case: Case) -> str | None:
         trace, graph = self.traced(case.inputs)
-        types = (PRECISIONS[name] for name in trace.types & PRECISIONS.keys())
-        precision = min(types, key=lambda p: p.digits, default=FLOAT64)
+        precision = coarsest_named(trace.types)
         model, rng = replace(model_for(precision, None), lenient=True), np.random.default_rng(0)
         for attempt in range(_REPLAYS):
             step, inputs = precision.u ** (0.25 + attempt / 4), dict(case.inputs)
@@ -140,7 +140,7 @@ class Traced:
         return "Write it with plain array operations, or as a formula."
 
     def verified(self) -> "Traced":
-        """After a trace of the example, and a replay."""
+        """Raises InputError unless the example can be traced. `doubt` later checks the trace."""
         example = Case(self.arguments.arrays)
         try:
             _, graph = self.traced(example.inputs)

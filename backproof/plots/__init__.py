@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from backproof.extras import install_advice
+from backproof.process.extras import install_advice
 from derivations.errors import InputError
 from numeric.files import write_atomically
 

@@ -5,10 +5,10 @@ from textwrap import fill
 
 import numpy as np
 
+from backproof.display.text import printable
 from backproof.plots import figure
 from backproof.single_function.report import FunctionReport
-from backproof.text import printable
-from proofs_check.single_function.grading import Grade
+from proofs_check.conformance.parts import Grade
 
 STYLES = {
     Grade.RIGHT: ("within the bound", "#1f5fa8"),
@@ -56,4 +56,4 @@ def plot_function(report: FunctionReport, path: str | os.PathLike[str]) -> None:
 
 
 def _power_of_ten(decade: float) -> str:
-    return f"${'-' * int(decade < 0)}10^{{{abs(decade):.0f}}}$" if decade else "0"
+    return f"${'-' if decade < 0 else ''}10^{{{abs(decade):.0f}}}$" if decade else "0"

@@ -4,7 +4,7 @@ import math
 from textwrap import fill
 from typing import TYPE_CHECKING, Literal
 
-from backproof.text import printable
+from backproof.display.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -137,7 +137,7 @@ class _Slot:
             role, is_optional = "x", False
         seen = known.context.seen_arguments(self.function, self.name, position)
         seen = [text for text in seen if self.stage == "build" or role in (*_NUMBERS, "function")]
-        examples = [Option(text, role="word" * text.startswith("'")) for text in seen]
+        examples = [Option(text, role="word" if text.startswith("'") else "") for text in seen]
         if is_optional and not _wants_another(role, default, self.stage):
             kind = "function" if isinstance(default, str) else role
             kind = "flag" if isinstance(default, bool) else "settings" if default == {} else kind
@@ -161,21 +161,28 @@ class _Slot:
                 *(x for x in examples if not x.text[0].isdigit() and x.text[1:2].isalpha()),
                 *found,
             ]
-        return [*found[:1], *[Option()] * is_optional, *found[1:2], *examples, *found[2:]]
+        return [
+            *found[:1],
+            *([Option()] if is_optional else []),
+            *found[1:2],
+            *examples,
+            *found[2:],
+        ]
 
     def fallbacks(self, role: str, position: int) -> list[str]:
         stage, roles = self.stage, set(self.function.roles.values())
         if (role in _NUMBERS and role != "fraction") or role == "cache":
             return []
         if role in ("x", "y", "upstream") and (stage != "build" or roles >= {"x", "y"}):
-            return ["result"] * (role == "x" or (role == "upstream" and not self.known.outputs))
+            is_earlier = role == "x" or (role == "upstream" and not self.known.outputs)
+            return ["result"] if is_earlier else []
         missing = [each for each in ("x", "y") if each not in (*self.known.data, *roles)]
         first = {"train": missing, "forward": [each for each in missing if each == "x"]}
         if stage == "backward" and not self.known.outputs:
             first[stage] = [*missing, "weights"]
         elif stage == "backward" and not roles & {"upstream", "y"}:
             unnamed = [name for name, each in self.function.roles.items() if not each]
-            first[stage] = ["upstream"] * (position == 0 or unnamed[:1] == [self.name])
+            first[stage] = ["upstream"] if position == 0 or unnamed[:1] == [self.name] else []
         return [*first.get(stage, ()), *_FALLBACKS[stage]]
 
     def of_role(self, role: str) -> list[Option]:
@@ -195,7 +202,7 @@ class _Slot:
                 # Many derivatives are written for the output, and still call it x.
                 return [Option(known.data[role], is_fair=True), *(outputs or another)]
             case "y" | "data" if role in known.data:
-                return [Option(known.data[role]), *outputs * (stage == "loss")]
+                return [Option(known.data[role]), *(outputs if stage == "loss" else [])]
             case "x" | "y":
                 return [
                     Option(
@@ -214,7 +221,7 @@ class _Slot:
                     Option("", partial(make, name, shape), role, text) for text, shape in shapes
                 ]
             case "output" if not outputs:
-                return self.of_role("y" if stage == "train" else "x") * (stage != "build")
+                return [] if stage == "build" else self.of_role("y" if stage == "train" else "x")
             case "output":
                 return outputs
             case "cache" | "result" | "upstream":
@@ -276,7 +283,9 @@ class _Slot:
         names = {self.name, *self.function.aliases(self.name)}
         own = [word for name, word in compared if name in names]
         others = [word for _, word in compared if word in ACTIVATIONS]
-        others += ["sigmoid", "relu"] * ("act" in self.name.lower()) + [w for _, w in compared]
+        if "act" in self.name.lower():
+            others += ["sigmoid", "relu"]
+        others += [word for _, word in compared]
         wanted = _kind_of_helper(self.name)
         helpers = sorted(self.known.context.helpers, key=lambda x: _kind_of_helper(x) != wanted)
         words = [
@@ -306,7 +315,7 @@ class Settings(dict[Any, Any]):
         if role in ("weights", "bias"):
             options = slot.new_weights(role)[:-1]
         else:
-            roles = [role, *["size", "function", "shape", "rate"] * (role not in _NUMBERS)]
+            roles = [role] if role in _NUMBERS else [role, "size", "function", "shape", "rate"]
             options = [
                 x
                 for each in roles

@@ -26,7 +26,6 @@ from backproof.tracing.shadow import REAL, is_tensor, leaves
 
 _MOST_PASSES, _MOST_TRAINING_PASSES = 20_000, 1_500  # through loops, in one attempt
 _LARGEST_BATCH = 128
-MISFIT = "the gradients that it returns do not have the shapes of its arguments"
 _MOST_RESULTS = 12
 _WIDEST = 5_000
 _PER_CALL = 100_000  # progress, where each operation in the source counts 1
@@ -39,6 +38,7 @@ class Ending:
     error: str = ""
     call: str = ""  # that raised
     passes: int = 0  # through loops
+    is_misfit: bool = False  # its gradients do not have the shapes of the weights it was given
 
 
 class _TooLong(BaseException):
@@ -76,7 +76,7 @@ def attempt(
     plan = writer.plan
     plan.choices = dict(choose.taken)
     progress = writer.calls * _PER_CALL + len(HOOK.reached) + writer.matched
-    ending = Ending(plan, writer.stage, error, writer.line, counted.passes)
+    ending = Ending(plan, writer.stage, error, writer.line, counted.passes, writer.is_misfit)
     return Attempt(ending, progress if error else 100 * _PER_CALL, not error)
 
 
@@ -105,6 +105,7 @@ class _Writer:
         self.stage: Stage = "build"
         self.object, self.line = "", ""
         self.calls = self.matched = 0
+        self.is_misfit = False
         self.fixed: set[str] = set()  # sizes that are not to be chosen
 
     def write(self) -> None:
@@ -200,7 +201,10 @@ class _Writer:
         )
         if len(found) > 1:
             found.insert(
-                0, found.pop(self.choose("output", range(len(found)), telling=ALL * is_network))
+                0,
+                found.pop(
+                    self.choose("output", range(len(found)), telling=ALL if is_network else 0)
+                ),
             )
         if not found and not is_network:
             raise ValueError(f"{function.name} gives no floating-point output")
@@ -229,7 +233,10 @@ class _Writer:
                 self.matched += 1
         named = (is_named_after(text, name) for text in plan.returned for name in plan.weights)
         if is_complete and self.matched < len(wanted) and not any(named):
-            raise ValueError(MISFIT)
+            self.is_misfit = True
+            raise ValueError(
+                "the gradients that it returns do not have the shapes of its arguments"
+            )
 
     def fresh(self, name: str) -> str:
         name = name if name.isidentifier() and not keyword.iskeyword(name) else "result"
@@ -248,10 +255,8 @@ class _Writer:
     ) -> list[str]:
         """Gives the names of the results."""
         self.stage = stage
-        owner = f"{self.object}." * (
-            self.unit.host is not None
-            and function.value is not self.context.names.get(function.name)
-        )
+        is_method = self.unit.host and function.value is not self.context.names.get(function.name)
+        owner = f"{self.object}." if is_method else ""
         callee = self.object if function.name == "__call__" else owner + function.name
         passed: dict[str, str] = {}
         call = f"{callee}({self.arguments(function, stage, passed, switch)})"
@@ -278,13 +283,13 @@ class _Writer:
             names.append(
                 passed[own]
                 if again
-                else self.fresh(own or usual + str(len(names) + 1) * is_several)
+                else self.fresh(own or (f"{usual}{len(names) + 1}" if is_several else usual))
             )
             self.session.own[names[-1]] = part
             if own and not (stage == "forward" and own in passed):
                 self.known.known[own] = names[-1]
         lines[-1] = f"{', '.join(names)} = {call}"
-        whole = [f"({', '.join(names)})"] * is_several
+        whole = [f"({', '.join(names)})"] if is_several else []
         self.known.results = [*names, *whole, *self.parts(names), *self.known.results]
         return names
 
@@ -309,7 +314,7 @@ class _Writer:
         for position, parameter in enumerate(function.parameters):
             name, label = parameter.name, f"{stage} {function.name} {parameter.name}"
             options = self.options(function, stage, position, passed)
-            options = [Option("True" * bool(switch))] if name == self.unit.switch else options
+            options = [Option("True" if switch else "")] if name == self.unit.switch else options
             option = self.known.chosen(label, options)
             self.plan.has_widths |= function.roles[name] == "sizes" and bool(option.text)
             self.plan.helpers += option.role == "helper"
@@ -354,7 +359,7 @@ class _Writer:
         known.known[name] = text
         if option.role == "weights":
             known.made.add(text)
-            known.results += [text] * (stage != "build")
+            known.results += [] if stage == "build" else [text]
         else:
             known.data.setdefault(option.role, text)
         {"x": plan.inputs, "weights": plan.weights}.get(option.role, plan.labels).append(text)

@@ -10,9 +10,9 @@ from typing import Any
 from backproof.code_loading import load, split_target
 from backproof.code_loading.parsing import Block
 from backproof.code_loading.sources import read_blocks
-from backproof.conventions.members import code_of
-from backproof.guest import as_guest
+from backproof.conventions.definitions import definitions_of
 from backproof.operations.layers import Layer
+from backproof.process.guest import as_guest
 from backproof.programs.calling import Ending
 from backproof.programs.context import Context
 from backproof.programs.examining import Examined, Examiner
@@ -68,7 +68,7 @@ def check_file(
         members = (
             {k: x for k, x in names.items() if callable(x)}
             if name
-            else code_of(loaded.value).members
+            else definitions_of(loaded.value).members
         )
         units = [unit for unit in units_of(members, names) if not name or name in _names_of(unit)]
         context = Context(names, statements, seed, inputs, deadline)
@@ -86,7 +86,7 @@ def check_file(
     if networks:
         others = [found[unit.name] for unit in parts if found[unit.name] not in networks]
         listed = ", ".join(f"{each.unit.name} ({each.report.verdict})" for each in others)
-        notes = [f"Checked apart from it: {listed}. Name one to see its report."] * bool(others)
+        notes = [f"Checked apart from it: {listed}. Name one to see its report."] if others else []
         reports = [
             _titled(each, target, len(networks) > 1, *notes, *loaded.notes) for each in networks
         ]
@@ -94,7 +94,7 @@ def check_file(
         return Traced(reports, is_network=True)
     kept = _results(list(found.values()))
     left = [e.unit.name for e in found.values() if e not in kept and "back" in e.unit.entry.words]
-    notes = [f"Not checked, since it could not be called alone: {', '.join(left)}."] * bool(left)
+    notes = [f"Not checked, since it could not be called alone: {', '.join(left)}."] if left else []
     reports = [_titled(each, target, not name, *notes, *loaded.notes) for each in kept]
     if reports and not name and (advice := run_advice(target)):
         reports.append(ProgramReport(target=target, undecided=advice))

@@ -8,13 +8,13 @@ import sympy as sp
 from scipy.special import softmax
 
 from backproof.programs.reading import Reading
-from derivations.graph.nodes import Contract, Map, Max, Node, Sum
+from derivations.graph.nodes import Contract, Map, Max, Node, Sum, in_order
 from proofs_check.conformance.records import Finding
 from proofs_check.programs.activations import activations
 from proofs_check.programs.judging import Subject, Verdict, finding, judge
 from proofs_check.programs.losses import Goal, meetings, standard_goals
 from proofs_check.programs.program import evaluated
-from proofs_check.programs.structure import ancestors, like, ordered, size, total, unmoved
+from proofs_check.programs.structure import ancestors, like, size, total, unmoved
 
 
 def excused(reading: Reading, verdict: Verdict, seed: int) -> Verdict:
@@ -74,7 +74,7 @@ def _is_logarithm(node: Node) -> bool:
 def _last_activations(reading: Reading, output: Node) -> Iterator[tuple[Node, str]]:
     """A softmax, or whatever ends a stack of several layers, with its input."""
     program = reading.subject.program
-    nodes = [node for node in ordered([output]) if node.varies and size(node) == size(output)]
+    nodes = [node for node in in_order([output]) if node.varies and size(node) == size(output)]
     values = evaluated(nodes, program.recorded)
     for node in nodes:
         axes = [None, *range(node.rank)]

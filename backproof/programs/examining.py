@@ -9,7 +9,7 @@ from typing import Any
 
 from backproof.operations.layers import Layer
 from backproof.programs import customs, replaying
-from backproof.programs.calling import MISFIT, Ending, attempt, shape_of
+from backproof.programs.calling import Ending, attempt, shape_of
 from backproof.programs.context import Context
 from backproof.programs.failures import explained, is_theirs
 from backproof.programs.gradients import Misshapen
@@ -240,7 +240,8 @@ class Examiner:
             if is_late or self.work > _MOST_WORK or len(seen) >= 2 * _MOST_READINGS:
                 return
             if not found.finished:
-                self.misfits = self.misfits or len(plan.weights) * (MISFIT in found.result.error)
+                if found.result.is_misfit:
+                    self.misfits = self.misfits or len(plan.weights)
                 if not self.furthest or found.progress > self.furthest.progress:
                     self.furthest = found
                 continue

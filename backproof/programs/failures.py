@@ -4,7 +4,7 @@ import traceback
 from pathlib import Path
 
 from backproof.code_loading.script import AbsentName
-from backproof.extras import install_advice
+from backproof.process.extras import install_advice
 from backproof.tracing.instrument import HOOKS
 from proofs_check.programs.recording import CALL
 

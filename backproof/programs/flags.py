@@ -34,7 +34,7 @@ def read_inputs(text: str | None) -> Inputs:
     for item in filter(None, (text or "").replace(" ", "").split(",")):
         name, _, written = item.rpartition("=")
         if written == "?":
-            listed += [None] * (not name)
+            listed += [] if name else [None]
         elif name.isidentifier():
             named[name] = _value(written, item, is_named=True)
         else:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from backproof.operations.layers import Layer
+from backproof.operations.arguments import Arguments
+from backproof.operations.layers import Layer, Written
 from backproof.operations.signatures import array_names, option_names
 from backproof.programs.reading import Reading
 from derivations.errors import InputError
@@ -48,9 +49,8 @@ def forward_name(reading: Reading, case: Values, against: Layer | None = None) -
     for layer in [against] if against else map(Layer, _BY_RANK.get(arrays[0].ndim, ())):
         trials = itertools.product(_orders(layer, arrays, output), _options(layer, small))
         for (given, turned), options in itertools.islice(trials, _MOST_TRIALS):
-            chosen = Layer(layer._text, options)
             try:
-                right = chosen.forward(*given)
+                right = Written.of(Layer(layer._text, options), Arguments.of(given)).interpreted()
             except InputError:
                 continue
             got = _turned(output) if turned else output

@@ -117,7 +117,8 @@ def reproduction(
 ) -> Iterator[str]:
     """`session` has been set up, and `values` are the variables that were then set in it."""
     yield "import numpy as np"
-    yield from ["import torch"] * any(map(is_tensor, leaves(session.own)))
+    if any(map(is_tensor, leaves(session.own))):
+        yield "import torch"
     yield from (f"{name} = {literal(session.own[name])}" for name in plan.given)
     yield from plan.setup
     for path in values:
@@ -137,5 +138,5 @@ def literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
     return repr(value.item() if isinstance(value, np.generic) else value)

@@ -13,7 +13,7 @@ from backproof.programs.plans import Plan, Session
 from backproof.tracing.hooks import HOOK, Moment, Unwatched
 from backproof.tracing.variables import reachable
 from derivations.graph import build
-from derivations.graph.nodes import Input, Node, as_node
+from derivations.graph.nodes import Input, Node, as_node, in_order
 from proofs_check.programs import optimisers
 from proofs_check.programs.cases import distinct_numbers, drawn
 from proofs_check.programs.fitting import Claim, misfit, stacked, true_gradients
@@ -22,7 +22,7 @@ from proofs_check.programs.losses import Goal, meetings, standard_goals
 from proofs_check.programs.program import Program
 from proofs_check.programs.recording import Recording
 from proofs_check.programs.steps import Step, changed_variables, find_step, reshaped_parameter
-from proofs_check.programs.structure import SUBTRACT, ancestors, like, ordered, size, total, unmoved
+from proofs_check.programs.structure import SUBTRACT, ancestors, like, size, total, unmoved
 
 _OUTPUT = "output "  # before the name of a variable as the forward pass left it
 _FITS = 1e-6
@@ -145,7 +145,7 @@ class _Reader:
                 () if node in self.cuts else lost[node].sources if node in lost else node.operands
             )
 
-        return self.cuts.intersection(ordered(nodes, needs))
+        return self.cuts.intersection(in_order(nodes, needs))
 
     def named(self, nodes: set[Node]) -> dict[str, Node]:
         """Of the names for one array, the inputs' come first, and then the object's."""
@@ -313,7 +313,7 @@ class _Reader:
         ):
             return None
         if size(output) != size(x) or shape[-1] != max(
-            x.shape[-1], x.shape[0] * (size(x) == shape[-1])
+            x.shape[-1], x.shape[0] if size(x) == shape[-1] else 0
         ):
             return None
         program = Program.of(self.recording, read)

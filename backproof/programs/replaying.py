@@ -71,7 +71,7 @@ def by_differences(reading: Reading, context: Context, lost: Verdict) -> Verdict
         values = {}
         for name, node in program.inputs.items():
             old, noise = program.recorded[node], distinct_numbers(rng, node.shape)
-            values[name] = np.asarray(old * (1 + noise / 25) + noise / 4 * (not old.any()))
+            values[name] = np.asarray(old * (1 + noise / 25) + (0 if old.any() else noise / 4))
         if step := reading.subject.step:
             values |= {name: 0 * values[name] for name in step.state}
         for name, got in real_results(reading, context, values)[1].items():

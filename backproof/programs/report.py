@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from backproof.report import Report, source_lines, table
-from backproof.text import wrapped
+from backproof.display.report import Report, source_lines, table
+from backproof.display.text import wrapped
 from numeric.case import Array
 from proofs_check.conformance.records import Mismatch, Outcome
 from proofs_check.operations.wording import listed

@@ -4,7 +4,7 @@ import os
 import random
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,16 +44,20 @@ def surroundings(seed: int) -> Iterator[None]:
     """What traced code runs in: no compiler, the same random numbers, and NumPy's old names."""
     fresh = np.random.default_rng
     with (
+        ExitStack() as afterwards,
         mock.patch.dict(os.environ, NUMBA_DISABLE_JIT="1"),
         mock.patch.dict(vars(np), _REMOVED),
         mock.patch.object(np.random, "default_rng", lambda seed=seed: fresh(seed)),
         np.errstate(all="ignore"),
         warnings_ignored(),
     ):
-        if "numba" in sys.modules:
-            sys.modules["numba"].config.reload_config()
+        afterwards.callback(_update_numba)
+        _update_numba()
         reseed(seed)
         yield
+
+
+def _update_numba() -> None:
     if "numba" in sys.modules:
         sys.modules["numba"].config.reload_config()
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from backproof.conventions.signatures import is_required, parameters, reaches_outside
+from backproof.adapters.calling import parameters
+from backproof.conventions.signatures import is_required, reaches_outside
 from backproof.programs.roles import role_of
 from backproof.tracing.instrument import DEFINITIONS
 

@@ -44,7 +44,7 @@ class Supply:
         sizes = self.sizes
         wide = [4 * sizes["h"], 3 * sizes["h"]] if letter == "k" else []
         # One input is broadcast against any weights, so it is tried only if the code's have room.
-        single = [1] * (letter == "k" or self.has_one_input)
+        single = [1] if letter == "k" or self.has_one_input else []
         options = [sizes[letter], *self.widths, *(sizes[each] for each in "khd"), *wide, *single]
         return self.choose(f"width {letter}", list(dict.fromkeys(options)))
 

@@ -3,7 +3,8 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -11,15 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from backproof.adapters.calling import call, coarsest, read_array
-from backproof.single_function.libraries import NumPy, loaded
+from backproof.adapters.calling import attempt, call, coarsest, parameters, read_array
+from backproof.operations.libraries import Kind, Library, NumPy, loaded, owner
+from backproof.single_function.autodiff import Function, run
+from derivations.errors import InputError
 from numeric.case import Array
 from numeric.rounding import FLOAT32, FLOAT64, Precision
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.single_function.records import Batch, Candidate, Reply
 from proofs_check.single_function.targets import Target
 
-Function = Callable[..., Any]
+# The inputs worth trying at one call each. A framework takes longer over a call.
+_BUDGETS = {"numpy": 20_000, "torch": 6000, "jax": 600}
 _LABEL = re.compile(r"(y_?true|y_?onehot|labels?|targets?|truth|actual|y)", re.IGNORECASE)
 _TEACHER = {"t", "target", "targets", "label", "labels"}  # in f(y, t) the y is the output
 
@@ -31,10 +35,22 @@ class Caller:
     f: Function
     slope: Function | None
     target: Target
-    library: NumPy
+    library: Library
     precision: Precision
     single: bool  # it takes one input with no batch axis: a number, or one vector of logits
     classes: bool  # its labels are class numbers, not one-hot rows
+
+    def _array(self, values: Any) -> Any:
+        """Whole numbers, which are class labels, keep their type."""
+        kind = Kind(self.precision.name if values.dtype.kind == "f" else values.dtype.name)
+        try:
+            array = self.library.array(values, kind)
+        except InputError as error:  # PyTorch, which is tried next, has a bfloat16 of its own
+            raise CandidateError(str(error)) from None
+        return array[()] if type(self.library) is NumPy else array
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return self.library.scope({"x": Kind(self.precision.name)})
 
     def _arguments(self, batch: Batch) -> list[Any]:
         x, y = batch.x, batch.y
@@ -42,7 +58,7 @@ class Caller:
             x, y = x[:, 0], y[:, 0]
         given = [x, y.argmax(axis=1) if self.classes else y]
         arrays = [
-            self.library.array(values[0] if self.single else values, self.precision)
+            self._array(values[0] if self.single else values)
             for values in given[: 1 if self.target.family == "activation" else 2]
         ]
         # Plain Python is written for floats, which raise where NumPy's numbers overflow.
@@ -50,10 +66,10 @@ class Caller:
 
     def raw(self, batch: Batch, weights: Array | None = None) -> tuple[list[Any], bool]:
         """The value and perhaps the slope as they were returned, and whether an array changed."""
-        with self.library.scope(self.precision):
+        with self.scope():
             arguments = self._arguments(batch)
-            before = [np.array(self.library.plain(argument)) for argument in arguments]
-            result, backward = self.library.run(self.f, arguments)
+            before = list(map(self.library.plain, arguments))
+            result, backward = run(self.library, self.f, arguments)
             results = list(result) if isinstance(result, tuple) and len(result) == 2 else [result]
             if self.slope:
                 fresh = self._arguments(batch)
@@ -69,7 +85,7 @@ class Caller:
         shapes = {"value": (1 if reduced else len(batch), 1), "slope": batch.x.shape}
         parts = {}
         for (name, shape), result in zip(shapes.items(), results, strict=False):
-            array = read_array(self.library.plain(result), f"The {name}")
+            array = read_array(result, f"The {name}")
             if name == "slope" and array.ndim == 0 and self.slope:  # a constant, such as 1
                 array = np.full(shape, array)
             if [n for n in array.shape if n != 1] != [n for n in shape if n != 1]:
@@ -155,24 +171,24 @@ def _candidate(
     library, target = caller.library, caller.target
     probe = _probe(target)[: 1 if caller.single else None]
     results, _ = caller.raw(probe)
-    if not library.owns(results[0]):
-        message = f"Foreign result: {library.name} inputs gave {type(results[0])}."
+    if type(owner(results[0]) or NumPy()) is not type(library):
+        message = f"Foreign result: {type(library).__name__} inputs gave {type(results[0])}."
         raise CandidateError(message) from TypeError()
     if caller.single and caller.classes:
         _refuse_broadcast_label(caller, probe)
     if not declared and (returned := coarsest(results)).digits < caller.precision.digits:
         return _candidate(replace(caller, precision=returned), unreduced, True, notes)
-    value = read_array(library.plain(results[0]), "The value")
+    value = read_array(results[0], "The value")
     reduces = target.family != "activation" and value.size == 1 and not caller.single
     names = tuple(caller.once(probe, reduced=reduces).parts)
     if "slope" not in names:
         notes = [*notes, "The slope was not checked. Give it as slope, or return (value, slope)."]
     if target.family == "softmax":
         notes = [*notes, f"Labels are {'class numbers' if caller.classes else 'one-hot rows'}."]
-    with library.scope(caller.precision):
-        automatic = not caller.slope and library.run(caller.f, caller._arguments(probe))[1]
+    with caller.scope():
+        automatic = not caller.slope and run(library, caller.f, caller._arguments(probe))[1]
     whole = caller if reduces else None
-    if reduces and unreduced and _answers(replace(caller, f=unreduced), probe):
+    if reduces and unreduced and attempt(replace(caller, f=unreduced).once, probe):
         caller, reduces = replace(caller, f=unreduced), False
     candidate = Candidate(caller.once, caller.precision, notes=tuple(notes))
     if reduces or caller.single:
@@ -181,7 +197,7 @@ def _candidate(
             candidate,
             evaluate=partial(caller.row_by_row, names),
             vectorised=False,
-            budget=None if plain_number else library.budget,
+            budget=None if plain_number else _BUDGETS[library.name],
         )
     if automatic:
         pull = caller.pull_back if candidate.vectorised else caller.pull_back_each
@@ -196,14 +212,6 @@ def _refuse_broadcast_label(caller: Caller, probe: Batch) -> None:
         raise CandidateError("The label is not a class number.") from TypeError()
 
 
-def _answers(caller: Caller, probe: Batch) -> bool:
-    try:
-        caller.once(probe)
-    except CandidateError:
-        return False
-    return True
-
-
 def _instance(f: Any) -> Function:
     """A custom autograd function is called through `apply`, and a class through an instance."""
     if not inspect.isclass(f):
@@ -211,15 +219,8 @@ def _instance(f: Any) -> Function:
     return f.apply if hasattr(f, "backward") and hasattr(f, "apply") else call(f)  # type: ignore[no-any-return]
 
 
-def _parameters(f: Function) -> list[str]:
-    try:
-        return list(inspect.signature(getattr(f, "forward", f)).parameters)
-    except (TypeError, ValueError):  # written in C
-        return []
-
-
 def _labels_first(f: Function) -> bool:
-    names = _parameters(f)
+    names = [p.name for p in parameters(getattr(f, "forward", f))]
     return len(names) > 1 and bool(_LABEL.fullmatch(names[0])) and names[1].lower() not in _TEACHER
 
 
@@ -229,7 +230,7 @@ def _swapped(f: Function) -> Function:
 
 def _unreduced(f: Function) -> Function | None:
     """The same loss with one value a row, where it offers that as PyTorch's losses do."""
-    if "reduction" in _parameters(f):
+    if any(p.name == "reduction" for p in parameters(getattr(f, "forward", f))):
         return partial(f, reduction="none")
     if not isinstance(getattr(f, "reduction", None), str):
         return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from backproof.guest import as_guest
+from backproof.process.guest import as_guest
 from backproof.single_function.calling import candidate_of
 from backproof.single_function.report import FunctionReport
 from derivations.errors import InputError, checked_seed

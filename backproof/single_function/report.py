@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from backproof.report import Report
-from backproof.text import wrapped
+from backproof.display.report import Report
+from backproof.display.text import wrapped
 from proofs_check.single_function.records import Curve, FunctionFinding, Point, Stretch
 
 
@@ -59,7 +59,7 @@ def _point(point: Point) -> Iterator[str]:
     digits = _digits(point.got, point.right, 7)
     got, right = (f"{number + 0.0:.{digits}g}" for number in (point.got, point.right))
     yield wrapped(f"{point.part} {got}", "    got    ")
-    rounding = f", give or take {point.bound:.0e}" * math.isfinite(point.got)
+    rounding = f", give or take {point.bound:.0e}" if math.isfinite(point.got) else ""
     yield wrapped(f"{point.part} {right}{rounding}", "    right  ")
 
 

@@ -9,14 +9,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from backproof.adapters.calling import coarsest_named
 from backproof.code_loading import python2
 from backproof.tracing import variables
 from backproof.tracing.instrument import PLACES
 from backproof.tracing.shadow import Shadow, is_tensor
 from backproof.tracing.shadow_calls import applied, entries, is_array, is_users
 from derivations.graph.nodes import Node
-from numeric.rounding import FLOAT64
-from numeric.rounding.precision import PRECISIONS
 from proofs_check.programs.recording import Place, Recording
 from proofs_check.programs.structure import unmoved
 
@@ -28,7 +27,9 @@ _CONTAINERS = (list, dict, tuple, str, set)
 
 class Loop(Protocol):
     def __enter__(self) -> "Loop": ...
+
     def __exit__(self, *error: Any) -> None: ...
+
     def tick(self) -> None: ...
 
 
@@ -88,7 +89,7 @@ class Hooks:
             from backproof.tracing.shadow_torch import TorchShadow
 
             self.trace.torch = TorchShadow(self.trace)
-            self._modes.enter_context(self.trace.torch.following())
+            self._modes.enter_context(self.trace.torch.mode)
         return self.trace
 
     def close(self) -> None:
@@ -116,7 +117,7 @@ class Hooks:
     def between(self, first: Moment, last: Moment) -> Recording:
         assert self.trace
         trace = self.trace
-        types = (PRECISIONS[name] for name in trace.types if name in PRECISIONS)
+
         return Recording(
             first.variables,
             last.variables,
@@ -127,7 +128,7 @@ class Hooks:
             trace.values,
             trace.lost,
             trace.hidden[first.hidden : last.hidden],
-            min(types, key=lambda precision: precision.digits, default=FLOAT64),
+            coarsest_named(trace.types),
         )
 
     def _at(self, place: int) -> Shadow | None:

@@ -47,7 +47,7 @@ def _is_real(dtype: Any) -> bool:
     return bool(jax.numpy.issubdtype(dtype, np.floating))
 
 
-def _node(value: Any) -> Node:
+def as_graph(value: Any) -> Node:
     return value if isinstance(value, Node) else as_node(np.asarray(value).astype(np.float64))
 
 
@@ -135,14 +135,14 @@ class JaxTrace(Trace):
             items = [self.node_of(each[k]) if isinstance(x, Node) else each[k] for x, each in pairs]
             results = self.read(params["jaxpr"], [*operands[:fixed], *carry, *items])
             carry = results[:carried]
-            steps.append(list(map(_node, results[carried:])))
+            steps.append(list(map(as_graph, results[carried:])))
         ordered = steps[::-1] if params["reverse"] else steps
         return [*carry, *(build.join(each) for each in zip(*ordered, strict=True))]
 
     def moved(self, equation: Any, operands: list[Any]) -> list[Node]:
         data = _MOVES[equation.primitive.name] or range(len(operands))
         arrays = [
-            self.ids(_node(x)).astype(np.int32) if k in data else self.pinned(x, variable)
+            self.ids(as_graph(x)).astype(np.int32) if k in data else self.pinned(x, variable)
             for k, (x, variable) in enumerate(zip(operands, equation.invars, strict=True))
         ]
         params = dict(equation.params)
@@ -156,7 +156,7 @@ class JaxTrace(Trace):
         name, result = _RENAMED.get(name, name), equation.outvars[0].aval
         if not operands:
             return None
-        x, *others = nodes = list(map(_node, operands))
+        x, *others = nodes = list(map(as_graph, operands))
         if name in ("and", "or", "xor", "not") and result.dtype != bool:
             return None
         if name in rules.SCALARS and (name != "div" or _is_real(result.dtype)):
@@ -185,9 +185,9 @@ class JaxTrace(Trace):
                 if result.dtype == bool:
                     return rules.truth(x)
                 narrows = _is_real(equation.invars[0].aval.dtype) and not _is_real(result.dtype)
-                return self.rounded("trunc", x) if narrows else x
+                return self.whole("trunc", x) if narrows else x
             case "floor" | "ceil" | "round":
-                return self.rounded(name, x)
+                return self.whole(name, x)
             case "reshape" | "squeeze" if not params.get("dimensions") or name == "squeeze":
                 return x
             case "transpose":
@@ -212,11 +212,8 @@ class JaxTrace(Trace):
                 return x + self.scattered(equation, operands)
         return None
 
-    def rounded(self, how: str, x: Node) -> Node:
-        result = getattr(np, how)(self.value(x))
-        if x.varies:
-            self.guards.append(rules.stepped(how, x, result))
-        return as_node(result)
+    def whole(self, how: str, x: Node) -> Node:
+        return self.rounded(how, x, getattr(np, how)(self.value(x)))
 
     def scattered(self, equation: Any, operands: list[Any]) -> Node:
         """The scatter's transpose, applied to the target's places, says where each term goes."""
@@ -235,11 +232,8 @@ class JaxTrace(Trace):
             np.asarray(pull(((numbers >> k) % 128).astype(target.dtype))[0], float) * 2**k
             for k in range(0, size.bit_length(), 7)
         )
-        total = build.scatter(_node(operands[2]), [sum(digits) - 1], (size,))
+        total = build.scatter(as_graph(operands[2]), [sum(digits) - 1], (size,))
         return build.reshape(total, target.shape)
-
-    def outputs(self, values: Sequence[Any]) -> list[Node]:
-        return list(map(_node, values))
 
 
 def _convolution(x: Node, weight: Node, shape: Sequence[int], params: Any) -> Node:

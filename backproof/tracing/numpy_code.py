@@ -85,11 +85,6 @@ class NumPyTrace(Trace):
             node = self.rounded("trunc", node, result)
         return self.holding(result, node)
 
-    def rounded(self, how: str, node: Node, result: Any) -> Node:
-        if node.varies:
-            self.guards.append(rules.stepped(how, node, np.asarray(result, float)))
-        return as_node(result)
-
     def moved(self, move: Callable[..., Any], data: Any, name: str, **on_ids: Any) -> Any:
         result = move(plain(data))
         pieces = result if isinstance(result, list | tuple) else [result]
@@ -130,7 +125,11 @@ class NumPyTrace(Trace):
                 (args, options),
             )
             if any(varying):
-                self.refuse(f"numpy.{name}" + " in this form" * (name in numpy_rules.FUNCTIONS))
+                self.refuse(
+                    f"numpy.{name} in this form"
+                    if name in numpy_rules.FUNCTIONS
+                    else f"numpy.{name}"
+                )
             return self.adopted(result)
         return self.holding(result, self.record(node, name))
 

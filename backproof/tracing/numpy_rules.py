@@ -44,7 +44,7 @@ REDUCTIONS: dict[str, Callable[..., Node]] = {
     "mul": build.product,
     "maximum": build.largest,
     "minimum": build.smallest,
-    "logaddexp": rules.logsumexp,
+    "logaddexp": build.logsumexp,
     "or": lambda x, axes: build.largest(rules.truth(x), axes),
     "and": lambda x, axes: build.smallest(rules.truth(x), axes),
 }
@@ -122,9 +122,9 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "correlate": _correlated(flip=False),
     "convolve2d": _correlated(flip=True),
     "correlate2d": lambda a, v, mode="full": _correlated(flip=False)(a, v, mode),
-    "softmax": lambda x, axis=None: rules.softmax(x, axis),
-    "log_softmax": lambda x, axis=None: x - rules.logsumexp(x, axis),
-    "logsumexp": lambda a, axis=None, *, keepdims=False: rules.logsumexp(a, axis),
+    "softmax": lambda x, axis=None: build.softmax(x, axis),
+    "log_softmax": lambda x, axis=None: build.log_softmax(x, axis),
+    "logsumexp": lambda a, axis=None, *, keepdims=False: build.logsumexp(a, axis),
 }
 # These only move the entries of their first argument.
 MOVES = frozenset(

@@ -126,23 +126,6 @@ def clip(x: Node, low: Any = None, high: Any = None) -> Node:
     return x if high is None else scalar("minimum", x, high)
 
 
-def shifted(x: Node, axes: Any) -> tuple[Node, Node, Node]:
-    """The largest entry, the exponentials below it, and their sum."""
-    top = build.stop(build.largest(x, axes), cancels=True)
-    growth = scalar("exp", x - top)
-    return top, growth, build.total(growth, axes)
-
-
-def softmax(x: Node, axes: Any) -> Node:
-    _, growth, total = shifted(x, axes)
-    return growth / total
-
-
-def logsumexp(x: Node, axes: Any) -> Node:
-    top, _, total = shifted(x, axes)
-    return top + scalar("log", total)
-
-
 def variance(x: Node, axes: Any, correction: float) -> Node:
     squares = scalar("square", x - build.mean(x, axes))
     return build.total(squares, axes) / max(build.count(x, axes) - correction, 0)

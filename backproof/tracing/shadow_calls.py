@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from backproof.tracing import numpy_rules, rules
-from backproof.tracing.numpy_arrays import Traced, mapped, root_of
+from backproof.tracing.numpy_arrays import Traced, mapped, plain, root_of
 from backproof.tracing.shadow import LARGE, REAL, Shadow, array_of, is_tensor, leaves, numbers_of
 from derivations.graph import build
 from derivations.graph.nodes import Node
@@ -312,13 +312,9 @@ def _method(name: str, trace: Shadow) -> Function:
 
 def _fitted(value: Any, target: Any, key: Any) -> Any:
     """A matrix takes a column where an array takes a vector."""
-    shape = np.shape(np.asarray(target)[mapped(_bare, key)])
+    shape = np.shape(np.asarray(target)[plain(key)])
     fits = isinstance(value, np.ndarray) and value.size == math.prod(shape)
     return value.reshape(shape) if fits and value.shape != shape else value
-
-
-def _bare(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, Traced) else value
 
 
 def _is_numeric(value: Any) -> bool:

@@ -1,7 +1,5 @@
 """PyTorch's operators, recorded in the same trace as the NumPy and plain Python around them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,11 +36,6 @@ class TorchShadow(TorchTrace):
     def tracks(self, tensor: Any) -> bool:
         is_plain = tensor.layout == torch.strided and tensor.numel()
         return bool(is_plain and self.memory.knows(view_of(tensor)))
-
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        with self.mode:
-            yield
 
     def dispatched(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if self.outermost or self.decomposing:

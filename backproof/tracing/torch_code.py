@@ -231,10 +231,7 @@ class _Step:
         return None
 
     def rounded(self, how: str, node: Node) -> Node:
-        result = _numbers(self.results[0])
-        if node.varies:
-            self.trace.guards.append(rules.stepped(how, node, result))
-        return as_node(result)
+        return self.trace.rounded(how, node, _numbers(self.results[0]))
 
     def winners(self) -> list[Node]:
         """The indices that come with a maximum hold only while it has no tie."""

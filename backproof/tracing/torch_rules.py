@@ -201,7 +201,7 @@ def _softplus(shape: Shape, x: Node, beta: float = 1, threshold: float = 20) -> 
 
 def _safe_softmax(shape: Shape, x: Node, dim: int, dtype: Any = None) -> Node:
     empty = scalar("eq", build.largest(x, dim), -math.inf)
-    return scalar("where", empty, 0, rules.softmax(scalar("where", empty, 0, x), dim))
+    return scalar("where", empty, 0, build.softmax(scalar("where", empty, 0, x), dim))
 
 
 def _extreme(name: str, reduce: Callable[[Node, Any], Node]) -> Rule:
@@ -221,7 +221,7 @@ RULES: dict[str, Rule] = {
     "masked_fill": lambda shape, x, mask, value: scalar("where", mask, value, x),
     "fill": lambda shape, x, value: as_node(value),
     "gelu": lambda shape, x, approximate="none": scalar(
-        "gelu" + "_tanh" * (approximate == "tanh"), x
+        "gelu_tanh" if approximate == "tanh" else "gelu", x
     ),
     "softplus": _softplus,
     "sum": _reduction(build.total),
@@ -233,17 +233,15 @@ RULES: dict[str, Rule] = {
     "all": _reduction(lambda x, dim: build.smallest(rules.truth(x), dim)),
     "max": _extreme("maximum", build.largest),
     "min": _extreme("minimum", build.smallest),
-    "logsumexp": _reduction(rules.logsumexp),
+    "logsumexp": _reduction(build.logsumexp),
     "var": _variance,
     "linalg_vector_norm": lambda shape, x, ord=2, dim=None, *_, **__: rules.norm(
         x, ord, _dims(dim)
     ),
     "cumsum": lambda shape, x, dim, dtype=None: build.running_total(x, dim),
-    "_softmax": lambda shape, x, dim, widen: rules.softmax(x, dim),
+    "_softmax": lambda shape, x, dim, widen: build.softmax(x, dim),
     "_safe_softmax": _safe_softmax,
-    "_log_softmax": lambda shape, x, dim, widen: (
-        x - (s := rules.shifted(x, dim))[0] - scalar("log", s[2])
-    ),
+    "_log_softmax": lambda shape, x, dim, widen: build.log_softmax(x, dim),
     **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot"), lambda shape, x, y: rules.matmul(x, y)),
     "convolution": _convolution,
     **{f"max_pool{n}d_with_indices": partial(_max_pool, n) for n in (2, 3)},

@@ -108,6 +108,12 @@ class Trace:
         if node.varies:
             self.guards.append(rules.scalar("eq", node, as_node(value)))
 
+    def rounded(self, how: str, node: Node, result: Any) -> Node:
+        """The whole numbers that rounding gave, with a guard that they stay the same."""
+        if node.varies:
+            self.guards.append(rules.stepped(how, node, np.asarray(result, float)))
+        return as_node(result)
+
     def ids(self, node: Node) -> np.ndarray:
         """A number for each entry. A library can move these about as it would move the entries."""
         size = math.prod(node.shape)

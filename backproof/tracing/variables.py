@@ -107,7 +107,7 @@ def snapshot(trace: Shadow, roots: Iterable[Entry]) -> dict[str, Node]:
             continue
         if is_tensor(value):
             whole = value.numel() * value.element_size() == value.untyped_storage().nbytes()
-            key, size, layout = value.data_ptr(), value.numel() * whole, tuple(value.shape)
+            key, size, layout = value.data_ptr(), value.numel() if whole else 0, tuple(value.shape)
         else:
             root = root_of(value)
             if value.size != root.size or 0 in value.strides:

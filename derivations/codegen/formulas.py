@@ -1,14 +1,13 @@
 """The formula pieces: the scalar functions of one activation, one loss, or one output head.
 
-An objective joins a few of them. The same text is compiled by Numba for the kernels, and run on
-error-carrying arrays for the rounding bounds.
+An objective joins a few of them, and Numba compiles them into the tuned dense kernel.
 """
 
 import sympy as sp
 
 from derivations import activations, backprop, losses, network
-from derivations.backprop import Operand, Product
 from derivations.codegen.printer import function
+from derivations.graph.reverse import slope
 from derivations.stable import stabilise
 from derivations.symbols import h, t, w, y, z
 
@@ -26,7 +25,7 @@ def activation_piece(definition: sp.Expr, source: str = "an expression") -> str:
     return _piece(
         source,
         function("rho", [t], stabilise(definition)),
-        function("rho_slope", [t], stabilise(backprop.slope(definition))),
+        function("rho_slope", [t], stabilise(slope(definition))),
     )
 
 
@@ -34,7 +33,7 @@ def loss_piece(definition: sp.Expr, source: str = "an expression") -> str:
     return _piece(
         source,
         function("distance", [h, y], stabilise(definition)),
-        function("distance_slope", [h, y], stabilise(backprop.slope(definition, h))),
+        function("distance_slope", [h, y], stabilise(slope(definition, h))),
     )
 
 
@@ -72,26 +71,6 @@ def _chain_pieces() -> dict[str, str]:
     }
 
 
-def _array_function(name: str, arguments: str, products: tuple[Product, ...]) -> str:
-    def operand(matrix: Operand) -> str:
-        return matrix.name + ".T" * matrix.transposed
-
-    terms = [f"({float(p.coefficient)!r}, {operand(p.left)}, {operand(p.right)})" for p in products]
-    return f"def {name}({arguments}):\n    return [{', '.join(terms)}]\n"
-
-
-def _layer_terms() -> str:
-    step = backprop.layer_step()
-    return _piece(
-        "derivations.network.LAYER",
-        "# Each function lists the terms (c, P, Q) of a sum of matrix products c * P @ Q.\n"
-        + _array_function("logit_terms", "W, b, A, ones", step.logits),
-        _array_function("weight_terms", "W, b, A, ones, D", step.weights),
-        _array_function("bias_terms", "W, b, A, ones, D", step.biases),
-        _array_function("input_terms", "W, b, A, ones, D", step.inputs),
-    )
-
-
 def _catalogue() -> str:
     def listed(name: str, entries: list[str], brackets: str = "()") -> str:
         return f"{name} = {brackets[0]}\n" + "".join(f"    {e},\n" for e in entries) + brackets[1]
@@ -111,7 +90,7 @@ def _file(*words: str) -> str:
 
 def files() -> dict[str, str]:
     """Every committed formula piece, by file name."""
-    pieces = {"catalogue.py": _catalogue(), "layer_terms.py": _layer_terms(), **_chain_pieces()}
+    pieces = {"catalogue.py": _catalogue(), **_chain_pieces()}
     for name, definition in activations.ACTIVATIONS.items():
         source = f"derivations.activations.ACTIVATIONS[{name!r}]"
         pieces[_file("activation", name)] = activation_piece(definition, source)

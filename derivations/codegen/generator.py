@@ -5,8 +5,7 @@ from string import Template
 
 import sympy as sp
 
-from derivations import epsilon_guards
-from derivations.codegen import elementary, formulas, layer, printer
+from derivations.codegen import elementary, formulas, layer, passes, printer
 from derivations.expansions import EXPANSIONS
 from derivations.symbols import t
 
@@ -21,6 +20,8 @@ _FIXED_TEMPLATES = (
     "tiles",
     "products",
     "network",
+    "stages",
+    "blas",
 )
 
 
@@ -31,7 +32,6 @@ def generated_files() -> dict[str, str]:
             "codegen/generator.py", '"""Pieces that numeric.kernels joins."""\n'
         ),
         "expansions.py": _marked("expansions.py", _expansions_source()),
-        "guards.py": _marked("epsilon_guards.py", _guards_source()),
         "layer.py": _marked("network.py", layer.layer_source()),
     }
     for name in _FIXED_TEMPLATES:
@@ -39,6 +39,8 @@ def generated_files() -> dict[str, str]:
     for form in elementary.FORMATS:
         text = Template(_template("elementary")).substitute(elementary.constants(form))
         files[f"elementary_float{form.bits}.py"] = _marked("codegen/elementary.py", text)
+    for signature, piece in passes.committed().items():
+        files[f"{piece}.py"] = _marked("graph/layers.py", signature.source())
     return dict(sorted({**files, **formulas.files()}.items()))
 
 
@@ -48,27 +50,6 @@ def _marked(source: str, text: str) -> str:
 
 def _template(name: str) -> str:
     return (TEMPLATES / f"{name}.py.in").read_text(encoding="utf-8")
-
-
-def _guards_source() -> str:
-    lines = [
-        '"""Cross-entropies guarded by an epsilon."""\n',
-        "from derivations.guard import Guard",
-    ]
-    for name, key, table in (
-        ("LOSS", "the output is a softmax", epsilon_guards.loss_guards),
-        ("GRADIENT", "the output is a softmax", epsilon_guards.gradient_guards),
-        ("OUTPUT", "they are for the slope", epsilon_guards.output_guards),
-    ):
-        lines.append(f"\n# By whether {key}.\n{name}_GUARDS: dict[bool, tuple[Guard, ...]] = {{")
-        for flag in (False, True):
-            entries = [
-                f'        Guard("{g.code}", "{g.description}", """\n{g.source}"""),'
-                for g in table(flag)
-            ]
-            lines += [f"    {flag}: (", *entries, "    ),"]
-        lines.append("}")
-    return "\n".join(lines) + "\n"
 
 
 def _one_division(expr: sp.Expr) -> sp.Expr:

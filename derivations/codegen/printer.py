@@ -15,7 +15,7 @@ from derivations.errors import InputError
 from derivations.stable import Primitive
 
 
-class _Printer(StrPrinter):  # type: ignore[misc]
+class Printer(StrPrinter):  # type: ignore[misc]
     def _print(self, expr: sp.Basic, **kwargs: object) -> str:
         if isinstance(expr, sp.Expr) and expr.is_number:
             return _literal(expr)
@@ -104,8 +104,8 @@ def _literal(number: sp.Expr) -> str:
 def function(name: str, arguments: Sequence[sp.Symbol], expr: sp.Expr) -> str:
     """The source of `name(*arguments)`, with its operation count."""
     expr = sp.S(expr)
-    shared, (result,) = _share(expr)
-    printer = _Printer()
+    shared, result = _shared_calls(expr)
+    printer = Printer()
     count = sum(int(sp.count_ops(part)) for part in (*(value for _, value in shared), result))
     lines = [
         "@formula",
@@ -116,19 +116,14 @@ def function(name: str, arguments: Sequence[sp.Symbol], expr: sp.Expr) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _share(expr: sp.Expr) -> tuple[list[tuple[sp.Symbol, sp.Expr]], list[sp.Expr]]:
+def _shared_calls(expr: sp.Expr) -> tuple[list[tuple[sp.Symbol, sp.Expr]], sp.Expr]:
     """Name each function call that occurs twice. The compiler merges the plain arithmetic."""
+    common, (result,) = sp.cse(expr, sp.numbered_symbols("common", real=True))
     shared: list[tuple[sp.Symbol, sp.Expr]] = []
-    while True:
-        calls = [
-            node
-            for part in (*(value for _, value in shared), expr)
-            for node in sp.postorder_traversal(part)
-            if node.is_Function and isinstance(node, sp.Expr) and not node.is_number
-        ]
-        repeated = next((call for call in calls if calls.count(call) > 1), None)
-        if repeated is None:
-            return shared, [expr]
-        symbol = sp.Symbol(f"v{len(shared)}", real=True)
-        shared.append((symbol, repeated))
-        expr = expr.xreplace({repeated: symbol})
+    meanings: dict[sp.Symbol, sp.Basic] = {}
+    for symbol, value in common:
+        meanings[symbol] = value = value.xreplace(meanings)
+        if value.is_Function and isinstance(value, sp.Expr) and not value.is_number:
+            meanings[symbol] = sp.Symbol(f"v{len(shared)}", real=True)
+            shared.append((meanings[symbol], value))
+    return shared, result.xreplace(meanings)

@@ -115,6 +115,28 @@ def mean(node: Node, axes: int | Iterable[int] | None = None) -> Node:
     return total(node, axes) / as_node(count(node, axes))
 
 
+def _shifted(node: Node, axes: int | Iterable[int] | None) -> tuple[Node, Node, Node]:
+    """The largest entry, the exponentials below it, and their sum."""
+    top = stop(largest(node, axes), cancels=True)
+    growth = apply(sp.exp(slot(0)), node - top)
+    return top, growth, total(growth, axes)
+
+
+def softmax(node: Node, axes: int | Iterable[int] | None) -> Node:
+    _, growth, summed = _shifted(node, axes)
+    return growth / summed
+
+
+def log_softmax(node: Node, axes: int | Iterable[int] | None) -> Node:
+    _, growth, summed = _shifted(node, axes)
+    return growth.operands[0] - apply(sp.log(slot(0)), summed)
+
+
+def logsumexp(node: Node, axes: int | Iterable[int] | None) -> Node:
+    top, _, summed = _shifted(node, axes)
+    return top + apply(sp.log(slot(0)), summed)
+
+
 def without(node: Node, axes: Axes) -> Node:
     """Drop axes of size 1."""
     return reshape(node, (size for axis, size in enumerate(node.shape) if axis not in axes))

@@ -4,8 +4,9 @@ A record's function has the signature of the layer. It gets a `Tensor` for each 
 formula for those shapes and options. No derivative is typed in.
 """
 
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from derivations.errors import InputError
@@ -17,9 +18,21 @@ Write = Callable[..., str]
 @dataclass(frozen=True)
 class BuiltIn:
     write: Write
+    # The commonest call, at a small size: a shape or a `Tensor` for each array, and the options
+    # that have no default. Its kernels are committed, and `export` starts from it.
+    usual: Mapping[str, Any]
     domains: Mapping[str, str] = field(default_factory=dict)  # of inputs that are not any real
     variants: tuple[Variant, ...] = ()
     state: tuple[str, ...] = ()  # inputs that the layer updates in place
+
+    def usual_arguments(self, eps: float) -> dict[str, Any]:
+        given = {name: Tensor(x) if isinstance(x, tuple) else x for name, x in self.usual.items()}
+        return {k: replace(x, eps=eps) if isinstance(x, Tensor) else x for k, x in given.items()}
+
+    def ignored(self, options: Mapping[str, Any]) -> tuple[int, ...]:
+        """The indices that an input may hold though they are out of range."""
+        option = inspect.signature(self.write).parameters.get("ignore_index")
+        return (options.get(option.name, option.default),) if option else ()
 
 
 LAYERS: dict[str, BuiltIn] = {}
@@ -31,6 +44,13 @@ def _built_in(*variants: Variant, **more: Any) -> Callable[[Write], Write]:
         return write
 
     return register
+
+
+_ROWS = {"input": (4, 8)}
+_IMAGES = {"input": (2, 4, 4, 4)}
+_PER_CHANNEL = {**_IMAGES, "weight": (4,), "bias": (4,)}
+_POOLING = {**_IMAGES, "kernel_size": 2}
+_HEADS = (1, 2, 4, 8)
 
 
 def _affine(weight: Tensor | None, bias: Tensor | None, index: str) -> str:
@@ -48,7 +68,7 @@ def _around(input: Tensor, dim: Any) -> tuple[str, str, str]:
     return ",".join(each), ",".join(index for index in each if index != over) or "()", over
 
 
-@_built_in()
+@_built_in(usual={**_ROWS, "weight": (3, 8), "bias": (3,)})
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> str:
     return "y[...,o] = sum(i, input[...,i] * weight[o,i])" + _affine(None, bias, "o")
 
@@ -63,21 +83,21 @@ def _shifted(x: str, each: str, row: str, over: str) -> str:
 _OTHER_AXIS = tuple(Variant(dim=dim) for dim in (0, 1, -1))
 
 
-@_built_in(*_OTHER_AXIS)
+@_built_in(*_OTHER_AXIS, usual=_ROWS)
 def softmax(input: Tensor, dim: int = -1) -> str:
     each, row, over = _around(input, dim)
     return f"""{_shifted("input", each, row, over)}
         y[{each}] = growth[{each}] / total[{row}]"""
 
 
-@_built_in(*_OTHER_AXIS)
+@_built_in(*_OTHER_AXIS, usual=_ROWS)
 def log_softmax(input: Tensor, dim: int = -1) -> str:
     each, row, over = _around(input, dim)
     return f"""{_shifted("input", each, row, over)}
         y[{each}] = input[{each}] - top[{row}] - log(total[{row}])"""
 
 
-@_built_in()
+@_built_in(usual=_ROWS)
 def logsumexp(input: Tensor, dim: int = -1, keepdim: bool = False) -> str:
     each, row, over = _around(input, dim)
     kept = ",".join("one" if index == over else index for index in each.split(","))
@@ -101,6 +121,7 @@ def logsumexp(input: Tensor, dim: int = -1, keepdim: bool = False) -> str:
         "targets equal to ignore_index are not left out",
         ("else 0", "else 1"),
     ),
+    usual={**_ROWS, "target": Tensor((4,), real=False)},
     domains={"weight": "positive", "target": "probabilities"},
 )
 def cross_entropy(
@@ -153,7 +174,7 @@ def _trailing(normalized_shape: Any, weight: Tensor | None) -> str:
     return ",".join(f"d{k + 1 if k else ''}" for k in range(max(rank, 1)))
 
 
-@_built_in(*_NORMS)
+@_built_in(*_NORMS, usual={**_ROWS, "weight": (8,), "bias": (8,)})
 def layer_norm(
     input: Tensor,
     normalized_shape: Any = None,
@@ -169,7 +190,7 @@ def layer_norm(
         y[...,{d}] = (input[...,{d}] - mu[...]) * r[...]{_affine(weight, bias, d)}"""
 
 
-@_built_in(*_NORMS)
+@_built_in(*_NORMS, usual={**_ROWS, "weight": (8,)})
 def rms_norm(
     input: Tensor,
     normalized_shape: Any = None,
@@ -185,6 +206,7 @@ def rms_norm(
 
 @_built_in(
     *_NORMS,
+    usual=_PER_CHANNEL,
     domains={"running_mean": "statistic", "running_var": "positive"},
     state=("running_mean", "running_var"),
 )
@@ -215,7 +237,7 @@ def batch_norm(
         y[n,c,...] = (input[n,c,...] - mu[c]) * r[c]{_affine(weight, bias, "c")}"""
 
 
-@_built_in(*_NORMS)
+@_built_in(*_NORMS, usual={**_PER_CHANNEL, "num_groups": 2})
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -238,6 +260,10 @@ def group_norm(
 def _windows(stride: Any, padding: Any, dilation: Any, ceil: bool = False) -> tuple[str, str, str]:
     """The ranges of the output's axes i and j, and the row and column at offsets p and q."""
     steps, gaps = pair("stride", stride), pair("dilation", dilation)
+    if padding == "same" and steps != (1, 1):
+        raise InputError(
+            'Libraries differ on padding="same" with a stride. Give the padding as a number.'
+        )
     pads = (0, 0) if padding in ("valid", "same") else pair("padding", padding, 0)
     ranges, places = "", []
     for (i, p, h), step, pad, gap in zip(
@@ -259,7 +285,8 @@ def _windows(stride: Any, padding: Any, dilation: Any, ceil: bool = False) -> tu
         "kernel-flipped",
         "the kernel is flipped, as in a true convolution",
         (r"c,p,q\]\)", "c,len(p) - 1 - p,len(q) - 1 - q])"),
-    )
+    ),
+    usual={**_IMAGES, "weight": (3, 4, 3, 3), "bias": (3,)},
 )
 def conv2d(
     input: Tensor,
@@ -274,15 +301,15 @@ def conv2d(
     if whole("groups", groups) == 1:
         return f"""
         input[...,c,h,w], weight[o,c,p,q]{ranges}
-        window[...,i,j,c,p,q] = input[..., c, {row}, {column}]
-        y[...,o,i,j] = sum(c, p, q, window[...,i,j,c,p,q] * weight[o,c,p,q])\
+        window[...,c,p,q,i,j] = input[..., c, {row}, {column}]
+        y[...,o,i,j] = sum(c, p, q, window[...,c,p,q,i,j] * weight[o,c,p,q])\
 {_affine(None, bias, "o")}"""
     return f"""
         input[...,{groups}*c,h,w], weight[{groups}*k,c,p,q]{ranges}
         g = range({groups})
         o = range({groups}*len(k))
-        window[...,g,i,j,c,p,q] = input[..., g*len(c) + c, {row}, {column}]
-        z[...,g,k,i,j] = sum(c, p, q, window[...,g,i,j,c,p,q] * weight[g*len(k) + k,c,p,q])
+        window[...,g,c,p,q,i,j] = input[..., g*len(c) + c, {row}, {column}]
+        z[...,g,k,i,j] = sum(c, p, q, window[...,g,c,p,q,i,j] * weight[g*len(k) + k,c,p,q])
         y[...,o,i,j] = z[..., o // len(k), o % len(k), i, j]{_affine(None, bias, "o")}"""
 
 
@@ -297,7 +324,10 @@ def _pooled(size: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> 
         window[...,i,j,p,q] = input[..., {row}, {column}]"""
 
 
-@_built_in(Variant.edit("padding-counted", "the padding counts as 0", ("else -inf", "else 0")))
+@_built_in(
+    Variant.edit("padding-counted", "the padding counts as 0", ("else -inf", "else 0")),
+    usual=_POOLING,
+)
 def max_pool2d(
     input: Tensor,
     kernel_size: Any,
@@ -310,7 +340,7 @@ def max_pool2d(
         y[...,i,j] = max(p, q, window[...,i,j,p,q] if inside[i,j,p,q] > 0 else -inf)"""
 
 
-@_built_in(Variant(count_include_pad=True), Variant(count_include_pad=False))
+@_built_in(Variant(count_include_pad=True), Variant(count_include_pad=False), usual=_POOLING)
 def avg_pool2d(
     input: Tensor,
     kernel_size: Any,
@@ -328,7 +358,7 @@ def avg_pool2d(
         return y"""
 
 
-@_built_in(Variant(padding_idx=None))
+@_built_in(Variant(padding_idx=None), usual={"input": Tensor((2, 4), real=False), "weight": (8, 8)})
 def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> str:
     if padding_idx is None:
         return "input[...], weight[v,d]\ny[...,d] = weight[input[...],d]"
@@ -350,6 +380,7 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
         ("j <= i", "j <= i + len(j) - len(i)"),
     ),
     Variant.edit("causal-off-by-one", "each query also sees the next key", ("<= i", "<= i + 1")),
+    usual={"query": _HEADS, "key": _HEADS, "value": _HEADS},
     domains={"attn_mask": "mask"},
 )
 def attention(
@@ -388,7 +419,8 @@ def attention(
         "silu is applied to the second input, and not to the first",
         (r"silu\(gate", "silu(up"),
         (r"\* up", "* gate"),
-    )
+    ),
+    usual={"gate": (4, 8), "up": (4, 8)},
 )
 def swiglu(gate: Tensor, up: Tensor) -> str:
     return """
@@ -404,6 +436,7 @@ _PAIRS = "d = range(2*len(k))"
     Variant(interleaved=True),
     Variant(interleaved=False),
     Variant.edit("rotation-reversed", "the rotation is the other way", (r"\+ turned", "- turned")),
+    usual={"input": _HEADS, "cos": (4, 8), "sin": (4, 8)},
     domains={"cos": "table", "sin": "table"},
 )
 def rope(
@@ -442,7 +475,9 @@ def rope(
         "the gates are in the order input, forget, output, cell",
         (r"(tanh.*)2\*", r"\g<1>3*"),
         (r"(sigmoid.*)3\*", r"\g<1>2*"),
-    )
+    ),
+    usual={**_ROWS, "h": (4, 2), "c": (4, 2), "weight_ih": (8, 8), "weight_hh": (8, 2)}
+    | {"bias_ih": (8,), "bias_hh": (8,)},
 )
 def lstm_cell(
     input: Tensor,

@@ -4,7 +4,7 @@ import ast
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -63,6 +63,7 @@ class Lowered:
     graph: Graph
     ranges: Mapping[str, Size]  # the size of each index
     choices: Mapping[str, Size]  # for an input that holds indices, how many there are
+    lines: Mapping[str, Term] = field(default_factory=dict)  # by left side; `renamed` drops them
 
     @property
     def patterns(self) -> dict[str, Pattern]:
@@ -120,6 +121,7 @@ class _Lowering(Reader):
         self.tensors: dict[str, Node] = {}
         self.choices: dict[str, Size] = {}
         self.sites: dict[Node, Site] = {}
+        self.lines: dict[str, Term] = {}
         self.unread: list[str] = []
         self.returned: list[str] = []
         # Within an expression, each tensor with its subscripts is a symbol.
@@ -147,7 +149,7 @@ class _Lowering(Reader):
     def finished(self) -> Lowered:
         inputs = {name: self.tensors[name] for name in self.formula.inputs}
         outputs = {name: self.tensors[name] for name in self.returned or self.unread}
-        return Lowered(Graph(inputs, outputs, self.sites), self.sizes, self.choices)
+        return Lowered(Graph(inputs, outputs, self.sites), self.sizes, self.choices, self.lines)
 
     def entries(self, node: ast.expr) -> list[ast.expr]:
         return self.expanded(subscripts(node))
@@ -192,7 +194,7 @@ class _Lowering(Reader):
         if stray := [index for index in used if index not in indices]:
             raise InputError(f"{stray[0]} is not on the left. Put it there, or sum over it.")
         node = self.spread(node, used, indices)
-        self.tensors[name] = node
+        self.tensors[name], self.lines[name] = node, (node, tuple(indices))
         self.unread.append(name)
         # A later reshape replaces this one, so the name goes to what is reshaped.
         result = node.operands[0] if isinstance(node.op, Reshape) else node

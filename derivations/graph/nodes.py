@@ -199,6 +199,15 @@ class Graph:
     def nodes(self) -> list[Node]:
         return in_order((*self.outputs.values(), *self.guards))
 
+    @cached_property
+    def schedule(self) -> list[tuple[Node, list[Node]]]:
+        """Each node, with the values that nothing needs once it is known."""
+        last_use = {operand: node for node in self.nodes for operand in node.operands}
+        finished: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for operand in last_use.keys() - {*self.outputs.values(), *self.guards}:
+            finished[last_use[operand]].append(operand)
+        return list(finished.items())
+
     def rewritten(self, change: Callable[[Node, Node], Node]) -> "Graph":
         """With `change(old, new)` for each node, where `new` has the rewritten operands."""
         made: dict[Node, Node] = {}
@@ -210,7 +219,9 @@ class Graph:
         return replace(self, outputs=outputs, guards=tuple(made[guard] for guard in self.guards))
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
+def in_order(
+    roots: Iterable[Node], operands: Callable[[Node], Iterable[Node]] = lambda node: node.operands
+) -> list[Node]:
     """The nodes that the roots need, each after its operands. Traces are too deep to recurse."""
     done: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
@@ -220,5 +231,5 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
             done[node] = None
         elif node not in done:
             stack.append((node, True))
-            stack += [(each, False) for each in reversed(node.operands) if each not in done]
+            stack += [(each, False) for each in reversed(tuple(operands(node))) if each not in done]
     return list(done)

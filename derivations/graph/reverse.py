@@ -34,19 +34,38 @@ from derivations.graph.nodes import (
     position,
     slot,
 )
+from derivations.symbols import t
 
 # From a node, the number of an operand and the node's gradient, to that operand's term.
 Rule = Callable[[Node, int, Node], Node]
 
 
+def slope(definition: sp.Expr, variable: sp.Symbol = t) -> sp.Expr:
+    """The derivative, piece by piece. A rational piece is put over one denominator."""
+
+    def tidy(piece: sp.Expr) -> sp.Expr:
+        quotient = piece.is_rational_function(variable) and not piece.is_polynomial(variable)
+        small = sp.count_ops(piece) <= 12 and piece.free_symbols == {variable}
+        return sp.factor(piece) if quotient and small else piece
+
+    derivative = sp.diff(definition, variable)
+    if any(not power.exp.is_number for power in definition.atoms(sp.Pow)):
+        derivative = sp.powsimp(derivative, combine="exp")  # p * x**p / x has no value at 0
+    if isinstance(derivative, sp.Piecewise):
+        return sp.Piecewise(*((tidy(piece), where) for piece, where in derivative.args))
+    return tidy(derivative)
+
+
 @lru_cache(maxsize=4096)
 def _times_slope(expr: sp.Expr, k: int, count: int) -> tuple[sp.Expr, tuple[int, ...]]:
     """The last slot times the derivative in slot k, renumbered, and the slots that it uses."""
-    slope, gradient = sp.diff(expr, slot(k)), slot(count)
-    if isinstance(slope, sp.Piecewise):  # so that a flat piece gives 0 whatever the gradient is
-        term = sp.Piecewise(*((gradient * piece, test) for piece, test in slope.args))
+    derivative, gradient = slope(expr, slot(k)), slot(count)
+    if isinstance(
+        derivative, sp.Piecewise
+    ):  # so that a flat piece gives 0 whatever the gradient is
+        term = sp.Piecewise(*((gradient * piece, test) for piece, test in derivative.args))
     else:
-        term = gradient * slope
+        term = gradient * derivative
     used = tuple(j for j in range(count + 1) if term.has(slot(j)))
     return term.xreplace({slot(j): slot(new) for new, j in enumerate(used)}), used
 

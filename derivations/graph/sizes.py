@@ -19,6 +19,7 @@ class Quotient(sp.Function):  # type: ignore[misc]
     """a // b. SymPy's floor(a/b) would be worked out in fractions."""
 
     is_integer = True
+    precedence = 45  # for printing: between a sum's and a product's
 
     @classmethod
     def eval(cls, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
@@ -33,10 +34,10 @@ def size_of(axis: str) -> sp.Symbol:
 
 def worked_out(size: Size, known: Mapping[str, Any]) -> Any:
     """The value of an expression in sizes, and in positions if `known` has arrays for them."""
+    if type(size) is sp.Symbol:
+        return known[size.name]
     if isinstance(size, int) or size.is_Integer:
         return int(size)
-    if size.is_Symbol:
-        return known[size.name]
     parts = [worked_out(part, known) for part in size.args]
     if isinstance(size, Quotient):
         return parts[0] // parts[1]

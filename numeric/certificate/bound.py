@@ -22,6 +22,9 @@ from numeric.rademacher.outward import PRECISION, ball, up
 from numeric.rademacher.summary import Summary
 from numeric.rademacher.upper import upper_bounds
 
+# Steps of the grid of radii. 35 of them double a radius, and 1000 span eight powers of ten.
+_DOUBLING, _FURTHEST = 35, 1000
+
 
 def certify(
     thetas: Iterable[Any],
@@ -140,8 +143,8 @@ def _worth_trying(ramp: RampLoss, top: float, unit: float) -> tuple[range, int]:
     positive = ramp.positive.tolist() or [top]
     median = positive[len(positive) // 2]
     first, typical = (min(grid.index(top / m), grid.MOST) for m in (positive[-1], median))
-    last = max(typical + 35, grid.index(0.5 / unit))
-    return range(first - 35, min(last, typical + 1000, grid.MOST) + 1), typical
+    last = max(typical + _DOUBLING, grid.index(0.5 / unit))
+    return range(first - _DOUBLING, min(last, typical + _FURTHEST, grid.MOST) + 1), typical
 
 
 def _least(terms: Callable[[int, float], Terms], tried: range, unit: float) -> float:

@@ -48,10 +48,10 @@ def as_sample(
     except ValueError:
         raise InputError("The rows of X, or the labels, differ in length.") from None
     if table.ndim != 2 or not len(table) or table.dtype.kind not in "biuf":
-        mend = " Give X.reshape(len(X), -1)." * (table.ndim > 2)
+        fix = " Give X.reshape(len(X), -1)." if table.ndim > 2 else ""
         raise InputError(
             f"X must hold real numbers, one row for each point and at least one row, not "
-            f"{table.dtype} of shape {table.shape}.{mend}"
+            f"{table.dtype} of shape {table.shape}.{fix}"
         )
     if table.shape[1] != thetas[0].shape[1] - 1:
         raise InputError(

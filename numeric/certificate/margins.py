@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from derivations.graph.nodes import Map
 from numeric.certificate.inputs import Classes, as_range, as_sample, as_thetas
-from numeric.pieces import activation_source
+from numeric.graph.dense import logits_of
+from numeric.graph.running import Running
 from numeric.rademacher.constants import certified
 from numeric.rademacher.inputs import Array
 from numeric.rademacher.outward import gamma as rounding
 from numeric.rademacher.outward import up
 from numeric.rounding import FLOAT64, Allowance, Tracked
-from numeric.rounding.functions import load
-from numeric.rounding.tracked import Context, sum_of_products
+from numeric.rounding.tracked import Context
 
 BLOCK_ENTRIES = 2**18
 # Error bounds are themselves worked out in floats. Doubling them covers that many times over.
@@ -34,17 +35,23 @@ def lower_margins(thetas: Sequence[Array], hidden: str, X: NDArray[Any], classes
     return np.where(np.isfinite(margins), margins, -np.inf)
 
 
+class _Lipschitz(Running):
+    """An activation passes on its argument's error times its certified Lipschitz constant."""
+
+    def __init__(self, hidden: str) -> None:
+        super().__init__(Context(FLOAT64, Allowance.STABLE))
+        self.hidden = hidden
+
+    def map(self, op: Map, operands: Sequence[Tracked], shape: tuple[int, ...]) -> Tracked:
+        if len(operands) > 1:
+            return super().map(op, operands, shape)
+        passed = certified(self.hidden).lipschitz.high * operands[0].error
+        return super().map(op, [self.context.exact(operands[0].value)], shape).widened(passed)
+
+
 def _logits(thetas: Sequence[Array], hidden: str, rows: Array) -> Tracked:
-    context = Context(FLOAT64, Allowance.STABLE)
-    units = context.exact(rows)
-    for k, theta in enumerate(thetas):
-        if k:
-            rho = load(activation_source(hidden, "hidden"), context).hidden
-            passed = certified(hidden).lipschitz.high * units.error
-            units = rho(context.exact(units.value)).spread(passed.shape).widened(passed)
-        weighted, _ = sum_of_products([(1, units, context.exact(theta[:, 1:].T))])
-        units = weighted + context.exact(theta[:, 0])
-    return units
+    logits: Tracked = logits_of(thetas, hidden, rows, _Lipschitz(hidden))
+    return logits.T
 
 
 def _margins(logits: Tracked, classes: Classes) -> Array:

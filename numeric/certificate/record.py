@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from numeric.certificate.text import headline, paragraphs
 from numeric.rademacher.inputs import Array
 from numeric.rademacher.outward import up
 
@@ -55,12 +54,6 @@ class Certificate:
     curve: tuple[Terms, ...]
     test_error: float | None = None
 
-    def __str__(self) -> str:
-        return "\n\n".join([headline(self), *paragraphs(self)])
-
-    def __repr__(self) -> str:  # for a notebook or the prompt
-        return str(self)
-
     @property
     def bound(self) -> float:
         return min(1.0, self.terms.total)
@@ -94,7 +87,7 @@ class Certificate:
         *factors, last = self.norms
         factors.append(last / self.gamma if self.gamma < float("inf") else last)
         k = factors.index(max(factors))
-        name = f"q_{k}" + " / gamma" * (k == len(factors) - 1)
+        name = f"q_{k} / gamma" if k == len(factors) - 1 else f"q_{k}"
         return (
             f"The complexity term is to blame, and in it layer {k}, with {name} = "
             f"{factors[k]:.3g}. It falls with smaller norms, and as 1 / sqrt(n)."

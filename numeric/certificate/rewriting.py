@@ -14,7 +14,7 @@ from numeric.certificate.margins import SAFETY
 from numeric.rademacher.inputs import Array
 from numeric.rademacher.outward import TINY, gamma
 from numeric.rounding import FLOAT64, Allowance, Tracked
-from numeric.rounding.tracked import Context, sum_of_products
+from numeric.rounding.tracked import Context, matrix_product
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ def rewrite(thetas: Sequence[Array], hidden: str, input_range: Range | None) -> 
     context, steps = Context(FLOAT64, Allowance.STABLE), []
     kept = _without_unused_units(thetas)
     if dropped := sum(map(len, thetas)) - sum(map(len, kept)):
-        steps.append(f"{dropped} hidden unit{'s' * (dropped > 1)} with no outgoing weight dropped")
+        units = "units" if dropped > 1 else "unit"
+        steps.append(f"{dropped} hidden {units} with no outgoing weight dropped")
     layers = [context.exact(theta).spread(theta.shape) for theta in kept]
     half = context.given(0.5)
     if len(kept[-1]) == 2:
@@ -71,7 +72,7 @@ def _without_unused_units(thetas: Sequence[Array]) -> list[Array]:
 def _substituted(layer: Tracked, scale: Tracked, shift: Tracked) -> Tracked:
     """The layer over u, where its inputs are `scale` u + `shift`."""
     context, weights = layer.context, layer[:, 1:]
-    total, _ = sum_of_products([(1, weights, context.exact(np.ones((weights.value.shape[1], 1))))])
+    total = matrix_product(weights, context.exact(np.ones((weights.value.shape[1], 1))))
     parts = layer[:, :1] + total * shift, weights * scale
     return Tracked(
         np.hstack([part.value for part in parts]),

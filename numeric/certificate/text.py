@@ -3,10 +3,12 @@
 import math
 import textwrap
 from decimal import ROUND_CEILING, Context, Decimal
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from numeric.certificate.record import Certificate
+from numeric.certificate.record import Certificate
+
+
+def described(result: Certificate) -> str:
+    return "\n\n".join([headline(result), *paragraphs(result)])
 
 
 def above(value: float) -> str:
@@ -17,7 +19,7 @@ def above(value: float) -> str:
     return f"{rounded:f}" if 1e-4 <= value < 1e5 else f"{rounded:e}".replace("e+", "e")
 
 
-def headline(result: "Certificate") -> str:
+def headline(result: Certificate) -> str:
     if result.vacuous:
         return "Vacuous: the terms reach 1, so nothing is certified."
     chance = 1 - Decimal(repr(result.delta))
@@ -25,7 +27,7 @@ def headline(result: "Certificate") -> str:
     return f"True error <= {above(result.bound)} with probability at least {level}."
 
 
-def paragraphs(result: "Certificate") -> list[str]:
+def paragraphs(result: Certificate) -> list[str]:
     """Everything below the headline."""
     blame = result.blame
     if blame and not result.vacuous:
@@ -39,12 +41,12 @@ def paragraphs(result: "Certificate") -> list[str]:
     ]
 
 
-def _terms(result: "Certificate") -> str:
+def _terms(result: Certificate) -> str:
     terms = result.terms
     if result.proposition is None:
         proposition = "none", "it needs R-1 and R-2"
     else:
-        proposition = above(result.proposition), "vacuous" * (result.proposition >= 1)
+        proposition = above(result.proposition), "vacuous" if result.proposition >= 1 else ""
     rows = [
         ("margin loss", above(terms.margin_loss), f"at the margin gamma = {terms.gamma:.4g}"),
         (
@@ -59,14 +61,18 @@ def _terms(result: "Certificate") -> str:
         ("training error", f"{result.train_error:.4g}", "measured"),
     ]
     if result.test_error is not None:
-        note = "ABOVE THE BOUND: check the assumptions" * (result.test_error > result.bound)
-        rows.append(("test error", f"{result.test_error:.4g}", note or "measured"))
+        note = (
+            "ABOVE THE BOUND: check the assumptions"
+            if result.test_error > result.bound
+            else "measured"
+        )
+        rows.append(("test error", f"{result.test_error:.4g}", note))
     return _table(rows)
 
 
-def _network(result: "Certificate") -> str:
+def _network(result: Certificate) -> str:
     depth = len(result.norms) - 1
-    layers = f"{depth} hidden layer{'s' * (depth > 1)} of {result.hidden}" if depth else ""
+    layers = f"{depth} hidden layer{'s' if depth > 1 else ''} of {result.hidden}" if depth else ""
     over = "the inputs mapped to [-1, 1]" if result.input_range else "the raw inputs"
     title = f"{layers or 'No hidden layer'}, {result.classes} classes. Norms over {over}:"
     rows = [(f"q_{k}", above(norm), "") for k, norm in enumerate(result.norms)]
@@ -74,7 +80,9 @@ def _network(result: "Certificate") -> str:
         rows.append(("path norm", above(result.path_norm), "used in place of the q_k"))
     if result.lipschitz != 1:
         rows.append(("Lipschitz constant", above(result.lipschitz), "certified"))
-    steps = [_filled(f"Rewritten first: {'; '.join(result.rewritings)}.")] * bool(result.rewritings)
+    steps = (
+        [_filled(f"Rewritten first: {'; '.join(result.rewritings)}.")] if result.rewritings else []
+    )
     return "\n".join([_filled(title), _table(rows), *steps])
 
 

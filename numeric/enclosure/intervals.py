@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from flint import arb, arb_mat
+from flint import arb
 from numpy.typing import ArrayLike, NDArray
 
 Bound = TypeVar("Bound", float, NDArray[np.float64])
@@ -41,12 +41,3 @@ def ball_interval(ball: arb) -> Interval[float]:
     while not arb(high) >= upper:
         high = math.nextafter(high, math.inf)
     return Interval(low, high)
-
-
-def matrix_interval(matrix: arb_mat) -> Interval[NDArray[np.float64]]:
-    entries = [ball_interval(ball) for ball in matrix.entries()]
-    shape = (matrix.nrows(), matrix.ncols())
-    return Interval(
-        np.reshape([entry.low for entry in entries], shape),
-        np.reshape([entry.high for entry in entries], shape),
-    )

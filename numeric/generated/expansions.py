@@ -4,10 +4,9 @@
 
 @formula
 def sigmoid(t):  # operations: 7
-    v0 = abs(t)
-    v1 = exp(-v0)
-    v2 = reciprocal(v1 + real(1.0))
-    return select(t >= real(0.0), v2, v1*v2)
+    v0 = exp(-abs(t))
+    v1 = reciprocal(v0 + real(1.0))
+    return select(t >= real(0.0), v1, v0*v1)
 
 
 @formula
@@ -17,6 +16,5 @@ def softplus(t):  # operations: 6
 
 @formula
 def tanh(t):  # operations: 10
-    v0 = abs(t)
-    v1 = expm1(-real(2.0)*v0)
-    return -v1*select(t < real(0.0), real(-1.0), real(1.0))/(v1 + real(2.0))
+    v0 = expm1(-real(2.0)*abs(t))
+    return -v0*select(t < real(0.0), real(-1.0), real(1.0))/(v0 + real(2.0))

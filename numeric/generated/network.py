@@ -13,9 +13,9 @@ VECTOR, TALLY = REAL[::1], DOUBLE[::1]
 WEIGHTS = types.Array(REAL, 1, "C", readonly=True)
 DATA = types.Array(REAL, 2, "C", readonly=True)
 
-# The fields of a layout; the widths of the layers come last.
-FIELDS = ("activate", "pull_back", "head", "penalise", "block", "parts", "penalize_bias", "in_place")
-ACTIVATE_AT, PULL_BACK_AT, HEAD_AT, PENALISE_AT, BLOCK, PARTS, PENALIZE_BIAS, IN_PLACE = range(8)
+# The fields of a layout. The layers' widths follow, and then each hidden layer's `activate`.
+FIELDS = ("pull_back", "head", "penalise", "block", "parts", "bias", "unpenalised", "in_place")
+PULL_BACK_AT, HEAD_AT, PENALISE_AT, BLOCK, PARTS, BIAS, UNPENALISED, IN_PLACE = range(8)
 WIDTHS = len(FIELDS)
 
 LINE = 64
@@ -106,8 +106,9 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
     are out of range, and its gradient in the p-th stretch of `sums`. Unless `sum_slack` is
     infinite, each sample's labels must sum to 1 within it.
     """
-    plan, layers = start_of(layout), layout.size - WIDTHS - 1
-    block, parts = plan[BLOCK], plan[PARTS]
+    plan, layers = start_of(layout), (layout.size - WIDTHS) // 2
+    # Without biases, b has no column and `ones` no row, so their products are empty.
+    block, parts, bias = plan[BLOCK], plan[PARTS], plan[BIAS]
     m, features = X.shape
     outputs = Y.shape[1]
     unit_row = next_line(start_of(scratch))
@@ -123,11 +124,13 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
         for i in range(weights.size):
             gradient[i] = real(0)
         total, inside = 0.0, True
-        first, end = part * m // parts, (part + 1) * m // parts
+        # Parts meet between panels, so that only the last is padded.
+        first = part * m // parts // PANEL * PANEL
+        end = (part + 1) * m // parts // PANEL * PANEL if part + 1 < parts else m
         while first < end:
             count = block if first + block < end else end - first
             n = (count + PANEL - 1) // PANEL * PANEL
-            ones = matrix(unit_row, 1, n, n)
+            ones = matrix(unit_row, bias, n, n)
             values = at(labels, outputs * n)
             x, y = at(start_of(X), first * features), at(start_of(Y), first * outputs)
             inputs = matrix(values, features, n, n)
@@ -150,8 +153,8 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
             offset, logits = 0, values
             for layer in range(layers):
                 fan_in, units = plan[WIDTHS + layer], plan[WIDTHS + layer + 1]
-                theta, step = at(start_of(weights), offset), fan_in + 1
-                W, b = matrix(at(theta, 1), units, fan_in, step), matrix(theta, units, 1, step)
+                theta, step = at(start_of(weights), offset), fan_in + bias
+                W, b = matrix(at(theta, bias), units, fan_in, step), matrix(theta, units, bias, step)
                 A = matrix(values, fan_in, n, n) if layer else inputs
                 logits = at(values, fan_in * n)
                 values = at(logits, units * n)
@@ -160,7 +163,7 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
                     for k in range(units):
                         logits[k * n + j] = logits[k * n + count - 1]
                 if layer < layers - 1:
-                    activate(plan[ACTIVATE_AT], (logits, values, units * n))
+                    activate(plan[WIDTHS + layers + 1 + layer], (logits, values, units * n))
                 offset += units * step
 
             head(plan[HEAD_AT], (logits, labels, values, costs, spare, outputs, n))
@@ -174,15 +177,15 @@ def accumulate(layout, weights, X, Y, lowest_label, highest_label, sum_slack, su
 
             for layer in range(layers - 1, -1, -1):
                 fan_in, units = plan[WIDTHS + layer], plan[WIDTHS + layer + 1]
-                step = fan_in + 1
+                step = fan_in + bias
                 offset -= units * step
                 theta, grad = at(start_of(weights), offset), at(gradient, offset)
-                W, b = matrix(at(theta, 1), units, fan_in, step), matrix(theta, units, 1, step)
+                W, b = matrix(at(theta, bias), units, fan_in, step), matrix(theta, units, bias, step)
                 D = matrix(values, units, n, n)
                 values = at(values, -(units + fan_in) * n)
                 A = matrix(values, fan_in, n, n) if layer else inputs
-                layer_weights(matrix(at(grad, 1), units, fan_in, step), W, b, A, D, ones)
-                layer_biases(matrix(grad, units, 1, step), W, b, A, D, ones)
+                layer_weights(matrix(at(grad, bias), units, fan_in, step), W, b, A, D, ones)
+                layer_biases(matrix(grad, units, bias, step), W, b, A, D, ones)
                 if layer > 0:
                     layer_inputs(A, W, b, D, ones)
                     pull_back(plan[PULL_BACK_AT], (values, at(values, -fan_in * n), fan_in * n))
@@ -202,13 +205,13 @@ def finish(layout, weights, data_weight, penalty_factor, sums, tally, scratch):
     The gradient is left in the first stretch of `sums`. The result is NaN
     if a weight or an entry of the gradient is not finite.
     """
-    plan, layers = start_of(layout), layout.size - WIDTHS - 1
-    parts, skipped = plan[PARTS], 1 - plan[PENALIZE_BIAS]
+    plan, layers = start_of(layout), (layout.size - WIDTHS) // 2
+    parts, skipped = plan[PARTS], plan[UNPENALISED]
     data, penalties, finite, offset = 0.0, 0.0, True, 0
     for part in range(parts):
         data += start_of(tally)[1 + part]
     for layer in range(layers):
-        step = plan[WIDTHS + layer] + 1
+        step = plan[WIDTHS + layer] + plan[BIAS]
         values, slopes = start_of(scratch), at(start_of(scratch), step)
         for _ in range(plan[WIDTHS + layer + 1]):
             theta, grad = at(start_of(weights), offset), at(start_of(sums), offset)

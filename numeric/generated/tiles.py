@@ -1,14 +1,15 @@
 # Generated from derivations/codegen/templates/tiles.py.in by `backproof generate`. Do not edit.
 """Tiles of a product or a transpose, held in vector registers and written as LLVM IR.
 
-A tile of a product has twelve accumulators, which with its operands fills the sixteen
-registers of AVX2. LLVM splits the vectors for processors with narrower ones.
+VECTOR_BITS is set when the pieces are joined. With 256, a tile of a product has twelve
+accumulators, which with its operands fills the sixteen registers of AVX2; LLVM splits the vectors
+for processors with narrower ones. AVX-512 has 32 registers, so its tiles are taller.
 """
 
-LANES = 256 // BITS
-PANEL = 2 * LANES  # one cache line
-PANEL_ROWS = 6
-DOT_ROWS, DOT_COLUMNS = 3, 4
+LANES = VECTOR_BITS // BITS
+PANEL = 2 * LANES  # whole cache lines
+PANEL_ROWS, DOT_ROWS = (9, 5) if VECTOR_BITS == 512 else (6, 3)
+DOT_COLUMNS = 4
 IR_VECTOR = ir.VectorType(IR_REAL, LANES)
 IR_INT, IR_LANE = ir.IntType(64), ir.IntType(32)
 
@@ -126,7 +127,7 @@ def dot_tile(typing, out, out_step, scale, a, a_row, b, b_column, rows, columns,
 
         for height in emit_cases(builder, rows, range(1, DOT_ROWS + 1)):
             for width in emit_cases(builder, columns, (1, DOT_COLUMNS)):
-                # The three rows stay in registers while the four columns pass through.
+                # The rows stay in registers while the four columns pass through.
                 sums = emit_sums(builder, width, height, vectors, right, left)
                 scales = emit_broadcast(builder, scale, width)
                 for i in range(height):

@@ -53,9 +53,16 @@ class TooMuchWork(Exception):
     """The entry depends on more than MAX_WORK others."""
 
 
+def dual_at(
+    graph: Graph, arrays: Arrays, sizes: Sizes, output: str, entry: Entry, direction: Arrays
+) -> Dual:
+    """One entry and its derivative along `direction`, at the caller's working precision."""
+    return _Forward(graph, arrays, sizes, direction).at(graph.outputs[output], entry)
+
+
 def output_ball(graph: Graph, arrays: Arrays, sizes: Sizes, output: str, entry: Entry) -> arb:
     with working_precision(_BITS):
-        return _Forward(graph, arrays, sizes, {}).at(graph.outputs[output], entry).value
+        return dual_at(graph, arrays, sizes, output, entry, {}).value
 
 
 def slope_ball(

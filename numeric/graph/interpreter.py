@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -56,27 +57,35 @@ def _known(node: Node) -> tuple[int, ...]:
 
 
 def run(
-    graph: Graph, arithmetic: Arithmetic, arrays: Mapping[str, Array], sizes: Sizes
+    graph: Graph,
+    arithmetic: Arithmetic,
+    arrays: Mapping[str, Any],
+    sizes: Sizes,
+    late: Mapping[str, Callable[[Mapping[Node, Any]], Any]] | None = None,
+    visit: Callable[[Node, Any], Any] | None = None,
 ) -> dict[Node, Any]:
-    """The values of the graph's outputs and guards. Each other is dropped after its last use."""
+    """The values of the graph's outputs and guards. Each other is dropped after its last use.
+
+    An input that is `late` is worked out from the values so far, as an upstream gradient is from
+    an output. `visit` sees each result, and gives what is to be used in its place.
+    """
     names = {node: name for name, node in graph.inputs.items()}
-    kept = {*graph.outputs.values(), *graph.guards}
-    last_use = {operand: node for node in graph.nodes for operand in node.operands}
     values: dict[Node, Any] = {}
     with np.errstate(all="ignore"):
-        for node in graph.nodes:
-            if node in names:
-                values[node] = arithmetic.given(names[node], arrays[names[node]])
+        for node, finished in graph.schedule:
+            if (name := names.get(node)) is not None:
+                array = late[name](values) if late and name in late else arrays[name]
+                values[node] = arithmetic.given(name, array)
                 continue
-            values[node] = step(node, [values[each] for each in node.operands], arithmetic, sizes)
-            for operand in node.operands:
-                if last_use[operand] is node and operand not in kept:
-                    values.pop(operand, None)
+            value = step(node, [values[each] for each in node.operands], arithmetic, sizes)
+            values[node] = visit(node, value) if visit else value
+            for operand in finished:
+                del values[operand]
     return values
 
 
 def step(node: Node, operands: list[Any], arithmetic: Arithmetic, sizes: Sizes) -> Any:
-    shape = shape_at(node, sizes)
+    shape = () if isinstance(node.op, Contract | Sum) else shape_at(node, sizes)
     match node.op:
         case Map():
             return arithmetic.map(node.op, operands, shape)
@@ -99,7 +108,7 @@ def step(node: Node, operands: list[Any], arithmetic: Arithmetic, sizes: Sizes) 
                 lambda x: x.sum(axes, keepdims=True), *operands, scattered=False
             )
         case Contract():
-            return arithmetic.contracted(Product(node.op), *operands)
+            return arithmetic.contracted(_product(node.op), *operands)
         case Max(axes):
             return arithmetic.largest(node, axes, *operands)
         case Winner(axes):
@@ -168,3 +177,6 @@ class Product:
             int(np.count_nonzero(x, tuple(map(labels.index, self.inner))).max(initial=0))
             for x, labels in ((a, self.op.left), (b, self.op.right))
         )
+
+
+_product = lru_cache(maxsize=1024)(Product)

@@ -74,11 +74,14 @@ class Plain:
     def function(self, name: str, *arguments: Array) -> Any:
         if name == "softplus":
             return np.logaddexp(0, *arguments)
+        if name == "sigmoid":  # SciPy has it too, but takes a tenth of a second to import
+            tail = np.exp(-abs(arguments[0]))
+            return np.where(arguments[0] < 0, tail, 1) / (1 + tail)
         if hasattr(np, name):
             return getattr(np, name)(*arguments)
         from scipy import special
 
-        return getattr(special, "expit" if name == "sigmoid" else name)(*arguments)
+        return getattr(special, name)(*arguments)
 
 
 def values(graph: Graph, arrays: Mapping[str, Array], sizes: Sizes) -> dict[str, Array]:

@@ -17,9 +17,10 @@ from numeric.graph.interpreter import Linear, Product, run
 from numeric.graph.models import Model
 from numeric.graph.plain import RELATIONS
 from numeric.graph.scalars import evaluated
+from numeric.rounding import Allowance
 from numeric.rounding.functions import FUNCTIONS
 from numeric.rounding.precision import FLOAT64
-from numeric.rounding.tracked import Allowance, Condition, Context, Tracked, select
+from numeric.rounding.tracked import Condition, Context, Tracked, select
 
 _BLOCK = 2**14  # entries of a `Map` at a time, so that its steps stay in the cache
 _UNDERFLOWS = 8  # in one term, which has about as many factors at most

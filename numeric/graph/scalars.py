@@ -65,7 +65,7 @@ def _steps(expr: sp.Expr, count: int) -> tuple[list[Step], int]:
             raise InputError(f"Cannot decide {node}. Join comparisons with `and` and `or`.")
         return visit(plain)
 
-    may_cancel = expr.has(sp.exp, sp.log, sp.tanh, sp.erf)
+    may_cancel = expr.has(sp.exp, sp.log, sp.tanh, sp.cosh, sp.erf)
     result = visit(stabilise(expr) if may_cancel else expr)
     return steps, result
 

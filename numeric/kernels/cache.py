@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
 
+from platformdirs import user_cache_path
+
 from derivations.errors import SetupError
 from numeric.files import write_atomically
 
@@ -30,10 +32,7 @@ def cache_folder() -> Path:
     """BACKPROOF_CACHE_DIR, or else the platform's usual place."""
     if chosen := os.environ.get("BACKPROOF_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
-    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
-    usual = "Library/Caches" if sys.platform == "darwin" else ".cache"
-    shared = Path(os.environ.get(variable, ""))  # a relative one would litter the working folder
-    return (shared if shared.is_absolute() else Path.home() / usual) / "backproof"
+    return user_cache_path("backproof", appauthor=False, opinion=False)
 
 
 def load(kind: str, source: str) -> ModuleType:

@@ -39,8 +39,9 @@ class Kernels:
         """The objective J and its gradient, which is shaped like `thetas`.
 
         `thetas[l]` is (s[l+1], s[l] + 1) with the biases in column 0, `X` is (m, s[0]) and `Y`
-        is (m, K). The work is done in float32 if all weights and `X` are float32, and otherwise
-        in float64. Raises InputError for bad input, and for a result that is not finite.
+        is (m, K). With `Objective(bias=False)` there is no such column. The work is done in
+        float32 if all weights and `X` are float32, and otherwise in float64. Raises InputError
+        for bad input, and for a result that is not finite.
         """
         if objective is None:
             objective = _DEFAULT
@@ -51,7 +52,8 @@ class Kernels:
             case = as_case(thetas, X, Y, lam, objective)
             single = all(str(getattr(a, "dtype", "")).endswith("float32") for a in (*thetas, X))
             dtype = np.float32 if single else np.float64
-            thetas = [np.asarray(theta, dtype) for theta in case.thetas]
+            first = 0 if objective.bias else 1  # a Case has a column for biases either way
+            thetas = [np.asarray(theta[:, first:], dtype) for theta in case.thetas]
             X, Y, lam = np.asarray(case.X, dtype), np.asarray(case.Y), float(case.lam)
             plan = self._plan(thetas, X, Y, objective)
             assert plan is not None
@@ -92,7 +94,7 @@ class Kernels:
             fields += (array.shape, array.dtype)
         key = tuple(fields)
         plan = self._plans.get(key)
-        if plan is None and _fit_together(thetas, X, Y):
+        if plan is None and _fit_together(thetas, X, Y, objective.bias):
             bits = 32 if all(array.dtype == np.float32 for array in (*thetas, X)) else 64
             widths = [X.shape[1], *(len(theta) for theta in thetas)]
             if len(self._plans) >= _MOST_PLANS:
@@ -101,12 +103,12 @@ class Kernels:
         return plan
 
 
-def _fit_together(thetas: Sequence[Array], X: Array, Y: Array) -> bool:
+def _fit_together(thetas: Sequence[Array], X: Array, Y: Array, bias: bool) -> bool:
     arrays = (X, Y, *thetas)
     if not thetas or not all(
         a.ndim == 2 and len(a) and a.dtype.kind in _REAL_KINDS for a in arrays
     ):
         return False
     widths = [X.shape[1], *(len(theta) for theta in thetas)]
-    chained = all(theta.shape[1] == width + 1 for theta, width in zip(thetas, widths, strict=False))
+    chained = [theta.shape[1] for theta in thetas] == [width + bias for width in widths[:-1]]
     return chained and Y.shape == (len(X), widths[-1])

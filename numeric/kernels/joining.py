@@ -4,6 +4,7 @@ The network's loops and products do not depend on the objective and take longest
 they form a module of their own, which calls the objective's loops by address.
 """
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +18,18 @@ from numeric.pieces import GENERATED, formula_source, read_piece
 def network_module(bits: int, folder: Path = GENERATED) -> ModuleType:
     """`accumulate` and `finish`, for any objective, depth and widths."""
     pieces = _read(folder, "tiles", "products", "layer", "network")
-    return cache.load("network", _join(bits, folder, pieces))
+    width = f"VECTOR_BITS = {vector_bits()}\n"
+    return cache.load("network", _join(bits, folder, [width, *pieces]))
+
+
+def vector_bits() -> int:
+    """How wide the vectors of the matrix products are on this processor."""
+    from llvmlite.binding import get_host_cpu_features
+
+    with suppress(RuntimeError):  # LLVM cannot list the features of every processor
+        if get_host_cpu_features().get("avx512f"):
+            return 512
+    return 256
 
 
 @lru_cache(maxsize=256)

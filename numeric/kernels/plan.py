@@ -5,6 +5,7 @@ The cut depends on the sizes alone, never on the number of threads, so neither d
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,11 @@ class Plan:
         self, objective: Objective, widths: Sequence[int], m: int, bits: int, folder: Path
     ) -> None:
         network = network_module(bits, folder)
-        loops = objective_module(objective, bits, folder)
+        # A module for each hidden layer. They differ only in `activate`.
+        modules = [
+            objective_module(replace(objective, hidden=hidden, bias=True), bits, folder)
+            for hidden in objective.activations(len(widths) - 1) or [Objective.hidden]
+        ]
         # `run` fixes every argument's type, so Numba's dispatch on types can be skipped.
         self._accumulate, self._finish = (
             kernel.get_overload(kernel.signatures[0])
@@ -50,8 +55,8 @@ class Plan:
         self._layers: list[tuple[slice, tuple[int, int]]] = []
         self._size = 0
         for fan_in, units in pairwise(widths):
-            start, self._size = self._size, self._size + units * (fan_in + 1)
-            self._layers.append((slice(start, self._size), (units, fan_in + 1)))
+            start, self._size = self._size, self._size + units * (fan_in + objective.bias)
+            self._layers.append((slice(start, self._size), (units, fan_in + objective.bias)))
 
         self._parts = _part_count(self._size + _WORK_PER_UNIT * sum(widths[1:]), m)
         in_place = _reads_in_place(widths, network.PANEL)
@@ -59,16 +64,17 @@ class Plan:
         block = _block_length(-(-m // self._parts), longest, network.PANEL)
         self._scratch_size = network.scratch_size(widths, block)
         fields = {
-            "activate": loops.activate.address,
-            "pull_back": loops.pull_back.address,
-            "head": loops.head.address,
-            "penalise": loops.penalise.address,
+            "pull_back": modules[0].pull_back.address,
+            "head": modules[0].head.address,
+            "penalise": modules[0].penalise.address,
             "block": block,
             "parts": self._parts,
-            "penalize_bias": objective.penalize_bias,
+            "bias": objective.bias,
+            "unpenalised": objective.bias and not objective.penalize_bias,  # leading columns
             "in_place": in_place,
         }
-        self._layout = np.array([*(fields[name] for name in network.FIELDS), *widths], np.int64)
+        activations = [module.activate.address for module in modules[: len(widths) - 2]]
+        self._layout = np.array([*map(fields.get, network.FIELDS), *widths, *activations], np.int64)
 
     def run(
         self, thetas: Sequence[ArrayLike], X: ArrayLike, Y: ArrayLike, lam: float

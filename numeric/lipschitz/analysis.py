@@ -146,11 +146,6 @@ class Analysis:
         return self.bounded_verdict.status
 
     @property
-    def dominated(self) -> Status:
-        """|rho(t)| <= max(1, |t|) for all t."""
-        return self.dominated_verdict.status
-
-    @property
     def rescaling(self) -> float | None:
         """A c > 1 for which rho / c is certain to satisfy R-1, if one is needed and known."""
         return self.lipschitz.high if 1 < self.lipschitz.high < math.inf else None
@@ -174,6 +169,7 @@ class Analysis:
 
     @_lazy
     def dominated_verdict(self) -> Verdict:
+        """|rho(t)| <= max(1, |t|) for all t."""
         if self.bounded == "holds" or (self._rho(Fraction(0)).is_zero() and self.r1 == "holds"):
             return Verdict("holds")
         shares = supremum(

@@ -13,8 +13,6 @@ from numeric.lipschitz.analysis import Analysis
 from numeric.rademacher.inputs import Number, as_radii
 from numeric.rademacher.outward import down
 
-__all__ = ["Peel", "peels", "why_not_proposition"]
-
 
 @dataclass(frozen=True)
 class Peel:

@@ -18,8 +18,6 @@ from numeric.rademacher.exact import signed_sums
 from numeric.rademacher.inputs import Progress, Table, class_table, floats, unwatched
 from numeric.rademacher.outward import TINY, down, gamma, up
 
-__all__ = ["enclose_complexity"]
-
 MOST_POINTS = 30
 MOST_SUMS = 2**40
 INNER_SIGNS, MIDDLE_SIGNS = 10, 8

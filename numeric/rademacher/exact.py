@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from derivations.errors import InputError
 from numeric.rademacher.inputs import Number, Table, as_count, class_table, rational, rationals
 
-__all__ = ["complexity", "mean_absolute_sum", "population_complexity", "sign_vectors", "suprema"]
-
 MOST_POINTS = 20
 MOST_SUMS = 2**28  # sign vectors times functions, while every sum fits in 64 bits
 MOST_LONG_SUMS = 2**24  # the same, for each 1024 bits of a longer sum

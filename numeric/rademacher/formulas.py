@@ -17,8 +17,6 @@ from numeric.rademacher.inputs import Array, Number, as_count, as_radii, as_radi
 from numeric.rademacher.outward import TINY, at_most, gamma, up
 from numeric.rademacher.summary import enclose_mean_absolute_sum
 
-__all__ = ["bound_6_1", "bound_a1", "bound_a2", "bound_a3", "bound_a4", "bound_a5", "bound_a6"]
-
 
 def bound_6_1(radii: Sequence[Number], base: Number, n: int) -> float:
     """Proposition 6.1(3), by the recursion whose solution it is. `base` bounds R(K)."""
@@ -76,23 +74,16 @@ def bound_a4(radii: Sequence[Number], peel: Peel, mean_z: Number, v: Number, n: 
     return at_most(f.A4, values | {f.mean_z: mean_z, f.v: v})
 
 
-def bound_a5(
-    radii: Sequence[Number],
-    peak: Callable[[Array], Array],
-    row_peaks: Sequence[Number],
-    counts: Sequence[int] | None = None,
-) -> float:
-    """`peak(m)` bounds |rho| on [-m, m], and `row_peaks` is max(1, max_j |h_j|) at each point."""
-    return caps(radii, peak, row_peaks, counts)[-1]
-
-
 def caps(
     radii: Sequence[Number],
     peak: Callable[[Array], Array],
     row_peaks: Sequence[Number],
     counts: Sequence[int] | None = None,
 ) -> list[float]:
-    """A5 at every depth."""
+    """A5 at every depth.
+
+    `peak(m)` bounds |rho| on [-m, m], and `row_peaks` is max(1, max_j |h_j|) at each point.
+    """
     weights = [1] * len(row_peaks) if counts is None else counts
     sizes: Sequence[Number] = row_peaks
     levels, means = np.empty(0), []
@@ -116,12 +107,6 @@ def _product(radius: Fraction, size: Number) -> float:
     if size < math.inf:
         return up(radius * rational(size))
     return math.inf if radius else 0.0
-
-
-def bound_a6(pi: Number, depth: int, kap: Number, sigma: Number, d: int, n: int) -> float:
-    """For networks with `depth` hidden layers of ReLU or leaky ReLU, and a path norm up to `pi`."""
-    pi, depth, n = as_radius(pi), as_count(depth, "The depth", 0), as_count(n, "n")
-    return at_most(f.A6, {f.pi: pi, f.depth: depth, f.kap: kap, f.sigma: sigma, f.d: d, f.n: n})
 
 
 def _unrolled(

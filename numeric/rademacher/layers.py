@@ -17,8 +17,6 @@ from numeric.rademacher.inputs import (
     rationals,
 )
 
-__all__ = ["exact_r0", "exact_relu_r1", "layer_complexity", "relu_generators"]
-
 MOST_NORMALS = 2000
 
 

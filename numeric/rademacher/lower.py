@@ -37,8 +37,6 @@ from numeric.rademacher.sampling import (
 from numeric.rademacher.summary import enclose_mean_absolute_sum, with_ones
 from numeric.rademacher.tabulated import Tabulated, tabulated
 
-__all__ = ["LowerBound", "lower_bounds"]
-
 SEARCH_SHARE = 0.2
 
 

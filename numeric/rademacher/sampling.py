@@ -20,8 +20,6 @@ from numeric.rademacher.inputs import (
 )
 from numeric.rademacher.outward import TINY, at_most, down, gamma, up
 
-__all__ = ["sampled_complexity", "sampling_slack"]
-
 ENUMERATED_UP_TO = 20
 BLOCK_ENTRIES = 2**21
 BATCH_ENTRIES = 2**23

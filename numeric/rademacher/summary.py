@@ -34,8 +34,6 @@ from numeric.rademacher.sampling import (
     sampling_slack,
 )
 
-__all__ = ["Summary", "massart", "summarise"]
-
 PEAK_LEVELS = 128
 
 

@@ -15,8 +15,6 @@ from numeric.rademacher.inputs import Number, Table, as_count, as_radii, rationa
 from numeric.rademacher.outward import up
 from numeric.rademacher.summary import Summary, summarise
 
-__all__ = ["path_norm", "path_norm_bound", "proposition_bound", "upper_bounds"]
-
 
 def upper_bounds(
     H: Table | Summary, radii: Sequence[Number], activation: str
@@ -49,14 +47,6 @@ def upper_bounds(
             found["A5"] = capped[k]
         depths.append(found | {"best": min(found.values())})
     return depths
-
-
-def proposition_bound(H: Table | Summary, radii: Sequence[Number], activation: str) -> float:
-    """Proposition 6.1(3) for the deepest class. An error unless R-1 and R-2 hold."""
-    if reason := why_not_proposition(activation):
-        raise InputError(f"{reason} Use upper_bounds, whose other bounds need neither.")
-    data = _summary(H)
-    return bound_6_1(radii, _base(data), data.n)
 
 
 def path_norm(layers: Sequence[Table]) -> float:

@@ -1,16 +1,7 @@
-"""The right answer, with a worst-case bound on what rounding may do to it."""
+"""Arrays with a worst-case bound on what rounding may do to them."""
 
-from numeric.rounding.network import Reference, reference
+from numeric.rounding.allowances import Allowance
 from numeric.rounding.precision import FLOAT32, FLOAT64, Precision, precision_of
-from numeric.rounding.tracked import Allowance, Tracked
+from numeric.rounding.tracked import Tracked
 
-__all__ = [
-    "FLOAT32",
-    "FLOAT64",
-    "Allowance",
-    "Precision",
-    "Reference",
-    "Tracked",
-    "precision_of",
-    "reference",
-]
+__all__ = ["FLOAT32", "FLOAT64", "Allowance", "Precision", "Tracked", "precision_of"]

@@ -1,18 +1,16 @@
-"""The elementary functions on error-carrying arrays, and the formula pieces run on them.
+"""The elementary functions on error-carrying arrays.
 
 Each function passes on the most that its argument's error can move it, and adds its own.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
-from types import CodeType, SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from numeric.case import Array
+from numeric.rounding import allowances
 from numeric.rounding.libraries import extra_error, own_error
-from numeric.rounding.tracked import Allowance, Context, Tracked, select
+from numeric.rounding.tracked import Tracked
 
 
 def _result(x: Tracked, value: Array, passed: Array, *, level: float = 0) -> Tracked:
@@ -20,7 +18,7 @@ def _result(x: Tracked, value: Array, passed: Array, *, level: float = 0) -> Tra
     context = x.context
     own = own_error(context.precision)
     result = context.rounded(value, np.fmin(passed, np.inf), own)
-    if level and context.allowance >= Allowance.TEXTBOOK:
+    if level and context.allows(allowances.CANCELLING_FORM):
         return result.widened(np.maximum(level - result.size, 0) * (own * context.u))
     return result
 
@@ -40,22 +38,19 @@ def _saturating(result: Tracked, gap: Array) -> Tracked:
         context.saturated |= bool((gap <= result.error).any())
         return result
     context.saturated = True
-    return result.widened(saturated * edge) if context.allowance == Allowance.SATURATED else result
+    return result.widened(saturated * edge) if context.allows(allowances.UNIT_CLIPPED) else result
 
 
 def slope_slack(output: Tracked, slope: Tracked) -> Array:
     """What a small slope loses when it is worked out from the output, as in (1 - |a|)**2."""
-    context = output.context
+    if not output.context.allows(allowances.SLOPE_FROM_OUTPUT):
+        return np.zeros(())
     cancelled = np.maximum(np.minimum(output.size, 1) - slope.size, 0) * (slope.value != 0)
-    return np.asarray(cancelled * (4 * context.u * (context.allowance >= Allowance.TEXTBOOK)))
+    return np.asarray(cancelled * (4 * output.context.u))
 
 
 def _nearest_zero(x: Tracked) -> Array:
     return np.asarray(np.maximum(x.size - x.error, 0))
-
-
-def _logistic(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def sigmoid(x: Tracked) -> Tracked:
@@ -77,8 +72,8 @@ def sigmoid(x: Tracked) -> Tracked:
 def softplus(x: Tracked) -> Tracked:
     gap = np.log1p(np.exp(-x.size))
     reach = x.value + x.error
-    passed = x.error * _logistic(reach)
-    if x.context.hidden and x.context.allowance >= Allowance.TEXTBOOK:
+    passed = x.error / (1 + np.exp(-reach))
+    if x.context.hidden and x.context.allows(allowances.SOFTPLUS_OVERFLOWS):
         # log(1 + exp(t)) may be inf, which a later unit can make finite again.
         growth = np.exp(reach)
         x.context.watch(growth)
@@ -103,10 +98,20 @@ def _error_function(x: Tracked, name: str) -> Tracked:
 def _exponential(x: Tracked, function: Callable[[Array], Array], level: float) -> Tracked:
     growth = np.exp(x.value)
     x.context.watch(growth)
-    # exp2(x * log2(e)), as accelerators compute it, rounds the argument again.
-    error = x.error + x.size * (x.context.u * (x.context.allowance >= Allowance.TEXTBOOK))
+    error = x.error
+    if x.context.allows(allowances.EXP_IN_BASE_2):
+        # The product is rounded, and every type holds log2(e) to within half of u.
+        error = error + 1.5 * x.size * x.context.u
     passed = np.exp(x.value + error) * -np.expm1(-error)
     return _result(x, function(x.value), passed, level=level)
+
+
+def exp(x: Tracked) -> Tracked:
+    """It is its own slope, so the result is kept."""
+    if ("exp", x.sign) not in x.known:
+        x.known["exp", x.sign] = _exponential(x, np.exp, 0)
+    result: Tracked = x.known["exp", x.sign]
+    return result
 
 
 def _logarithm(x: Tracked, value: Array, argument: Array, level: float) -> Tracked:
@@ -115,9 +120,8 @@ def _logarithm(x: Tracked, value: Array, argument: Array, level: float) -> Track
 
 def log(x: Tracked) -> Tracked:
     result = _logarithm(x, np.log(x.value), x.value, 0)
-    if x.context.allowance < Allowance.TEXTBOOK:
+    if not x.context.allows(allowances.LOG_BY_LOG1P):
         return result
-    # Code may write log1p(-h) where a formula has log(1 - h).
     return _as_libraries_do("log1p", result, x.value - 1, x.error)
 
 
@@ -147,14 +151,15 @@ def power(x: Tracked, p: Tracked) -> Tracked:
     in_exponent = np.fmax.reduce([abs(np.log(b)) * b**q for b in bases for q in exponents])
     passed = np.fmax(in_base * x.error, 0) + np.fmax(in_exponent * p.error, 0)
     result = _result(x, value, passed)
-    # Repeated products round once per factor, and exp(p log x) in proportion to its argument.
-    rounds = abs(p.value) + np.fmax(abs(np.log(np.where(value == 0, 1, abs(value)))), 0)
-    return result.widened(result.size * rounds * x.context.u)
+    # Repeated products round once per factor, and exp(p log x) in proportion to its argument:
+    # an ulp of the logarithm, which is 2 u, and the rounding of the product.
+    rounds = abs(p.value) + 3 * np.fmax(abs(np.log(np.where(value == 0, 1, abs(value)))), 0)
+    return result.widened(
+        result.size * rounds * x.context.u if x.context.allows(allowances.POWER_IN_STEPS) else 0
+    )
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "formula": lambda function: function,
-    "select": select,
+FUNCTIONS: dict[str, Callable[..., Tracked]] = {
     "sigmoid": sigmoid,
     "softplus": softplus,
     "tanh": tanh,
@@ -162,7 +167,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "power": power,
     "erf": lambda x: _error_function(x, "erf"),
     "erfc": lambda x: _error_function(x, "erfc"),
-    "exp": lambda x: _exponential(x, np.exp, 0),
+    "exp": exp,
     "expm1": lambda x: _exponential(x, np.expm1, 1),
     "log": log,
     "log1p": log1p,
@@ -172,26 +177,3 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cos": lambda x: _result(x, np.cos(x.value), np.minimum(x.error, 2), level=0.25),
     "atan": lambda x: _result(x, np.arctan(x.value), x.error / (1 + _nearest_zero(x) ** 2)),
 }
-
-
-@lru_cache(maxsize=512)
-def _compiled(source: str) -> CodeType:
-    return compile(source, "<generated formulas>", "exec")
-
-
-def load(source: str, context: Context) -> SimpleNamespace:
-    """The functions of generated formula text, working on arrays of `context`.
-
-    The text is the generator's own output. What a user wrote has been through the parser and
-    SymPy by then, and is never run.
-    """
-
-    def real(constant: float) -> Tracked:
-        dyadic = (constant * 64).is_integer() and abs(constant) <= 4
-        return Tracked(
-            np.array(constant), np.array(0 if dyadic else abs(constant) * context.u), context
-        )
-
-    namespace: dict[str, Any] = {**FUNCTIONS, "real": real}
-    exec(_compiled(source), namespace)
-    return SimpleNamespace(**namespace)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Precision:
         """The unit roundoff."""
         return 2.0**-self.digits
 
-    @property
+    @cached_property
     def largest(self) -> float:
         return math.ldexp(2 - 2 * self.u, 1 - self.min_exponent)
 

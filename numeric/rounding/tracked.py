@@ -1,22 +1,13 @@
 """Arrays that carry a worst-case bound on their rounding error through arithmetic."""
 
-import enum
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from numeric.case import Array
+from numeric.rounding.allowances import Allowance, Habit
 from numeric.rounding.precision import Precision
-
-
-class Allowance(enum.IntEnum):
-    """Which ways of evaluating a formula a bound covers. Each covers those before it."""
-
-    STABLE = 0  # the stable forms, whose tails are right to the last digits
-    TEXTBOOK = 1  # also 1 - h, log(1 - h), 1 + erf and the like, up to saturation
-    SATURATED = 2  # also what clipping does to a saturated unit, and overflow to a value
 
 
 @dataclass(eq=False)
@@ -34,6 +25,9 @@ class Context:
     def __post_init__(self) -> None:
         self.u = self.precision.u
         self.underflow = self.precision.underflow
+
+    def allows(self, habit: Habit) -> bool:
+        return self.allowance >= habit.level
 
     def exact(self, value: Array) -> "Tracked":
         return Tracked(value, _ZERO, self)
@@ -96,15 +90,22 @@ class Tracked:
     `value` is that true value, worked out in float64. An infinite error means no bound.
     """
 
-    __slots__ = ("_size", "context", "error", "known", "sign", "value")
+    __slots__ = ("_size", "_terms", "context", "divisor", "error", "known", "sign", "value")
 
     def __init__(
-        self, value: Array, error: Array, context: Context, size: Array | None = None
+        self,
+        value: Array,
+        error: Array,
+        context: Context,
+        size: Array | None = None,
+        *,
+        terms: Array | None = None,
     ) -> None:
         self.value = value
         self.error = error
         self.context = context
-        self._size = size
+        self._size, self._terms = size, terms
+        self.divisor: Tracked | None = None  # what it is the reciprocal of
         # What functions have worked out so far. The negative shares it, under the other sign.
         self.known: dict[Any, Any] = {}
         self.sign = 1
@@ -114,6 +115,11 @@ class Tracked:
         if self._size is None:
             self._size = abs(self.value)
         return self._size
+
+    @property
+    def terms(self) -> Array:
+        """For a sum, that of its terms' magnitudes."""
+        return self.size if self._terms is None else self._terms
 
     @property
     def exact(self) -> bool:
@@ -169,21 +175,10 @@ class Tracked:
         # Twice, for a division done as a product with the reciprocal.
         return self.context.rounded(value, _times(passed, 1 / room), 2)
 
-    def _compare(self, other: "Tracked", holds: Any) -> Condition:
+    def compared(self, other: "Tracked", holds: Any) -> Condition:
+        """`holds` is the outcome of some comparison of the two values."""
         near = abs(self.value - other.value) <= self.error + other.error
         return Condition(holds, holds & ~near, holds | near)
-
-    def __lt__(self, other: "Tracked") -> Condition:
-        return self._compare(other, self.value < other.value)
-
-    def __le__(self, other: "Tracked") -> Condition:
-        return self._compare(other, self.value <= other.value)
-
-    def __gt__(self, other: "Tracked") -> Condition:
-        return other < self
-
-    def __ge__(self, other: "Tracked") -> Condition:
-        return other <= self
 
 
 def _times(a: Array, b: Array) -> Array:
@@ -208,53 +203,23 @@ def select(condition: Condition, a: Tracked, b: Tracked) -> Tracked:
     return Tracked(value, error, context)
 
 
-def sum_of_products(
-    terms: Sequence[tuple[float, Tracked, Tracked]], *, more: int = 0
-) -> tuple[Tracked, Array]:
-    """The sum of c * P @ Q over the terms, added in any order, and the same sum of magnitudes.
-
-    `more` counts further roundings that any of the products may meet.
-    """
-    context = terms[0][1].context
-    value = size = passed = _ZERO
-    length = 0
-    for factor, left, right in terms:
-        length += left.value.shape[1]
-        more += factor != 1
-        value = _add_product(value, factor, left.value, right.value)
-        size = _add_product(size, abs(factor), left.size, right.size)
-        if not left.exact:
-            reach = right.size if right.exact else right.size + right.error
-            passed = _add_product(passed, abs(factor), left.error, reach)
-        if not right.exact:
-            passed = _add_product(passed, abs(factor), left.size, right.error)
+def matrix_product(left: Tracked, right: Tracked, *, alike: bool = False) -> Tracked:
+    """With each sum taken in any order. The errors of its terms may be `alike`, and add up."""
+    context, length = left.context, left.value.shape[1]
+    multiply = np.multiply if length == 1 else np.matmul  # matmul is slow at outer products
+    size, passed = multiply(left.size, right.size), _ZERO
+    pairs = [(left.size, right.error)] if not right.exact else []
+    if not left.exact:
+        pairs.append((left.error, right.size if right.exact else right.size + right.error))
+    for a, b in pairs:
+        passed = passed + multiply(a, b)
+    if context.precision.independent and not alike:
+        passed = np.fmin(passed, np.sqrt(sum(multiply(a**2, b**2) for a, b in pairs)))
     context.watch(size)
-    if context.precision.independent and not more:  # samples share the errors of the weights
-        passed = np.fmin(passed, _in_quadrature(terms))
     error = size + passed
-    error *= context.precision.gamma(length + more)
+    error *= context.precision.gamma(length)
     error += passed
     error += 2 * length * context.underflow
     np.fmin(error, np.inf, out=error)  # NaN here is 0 * inf
-    return Tracked(value, context.unless_overflowing(error, size), context), size
-
-
-def _in_quadrature(terms: Sequence[tuple[float, Tracked, Tracked]]) -> Array:
-    """What the factors' errors add up to if they are independent."""
-    total = _ZERO
-    for factor, left, right in terms:
-        if not left.exact:
-            total = _add_product(total, factor**2, left.error**2, (right.size + right.error) ** 2)
-        if not right.exact:
-            total = _add_product(total, factor**2, left.size**2, right.error**2)
-    return np.asarray(np.sqrt(total))
-
-
-def _add_product(total: Array, factor: float, left: Array, right: Array) -> Array:
-    """`total + factor * left @ right`, in the product's own memory."""
-    product = left * right if len(right) == 1 else left @ right  # matmul is slow at outer products
-    if factor != 1:
-        product *= factor
-    if total is not _ZERO:
-        product += total
-    return product
+    error = context.unless_overflowing(error, size)
+    return Tracked(multiply(left.value, right.value), error, context, terms=size)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derivations.errors import InputError
-from numeric.kernels import apply_activation
+from numeric.graph.dense import logits_of
+from numeric.graph.plain import Plain
 
 Array = NDArray[Any]
 # Takes the share of the work that is done and the best value so far, and returns True to stop.
@@ -78,16 +79,13 @@ class Task:
 
     def margins(self, thetas: Sequence[Array]) -> Array:
         """By how much each point's own class wins. Rounding is not accounted for."""
-        layers = [theta.astype(self.H.dtype) for theta in thetas]
-        return np.concatenate([self._margins(layers, block) for block in self.blocks()])
+        return np.concatenate([self._margins(thetas, block) for block in self.blocks()])
 
     def _margins(self, thetas: Sequence[Array], block: slice) -> Array:
-        logits, classes = self.H[block], self.classes[block]
-        for k, theta in enumerate(thetas):
-            inputs = apply_activation(self.hidden, logits)[0] if k else logits
-            logits = inputs @ theta[:, 1:].T + theta[:, 0]
+        logits = logits_of(thetas, self.hidden, self.H[block], Plain()).T
+        classes = self.classes[block]
         if self.outputs == 1:
-            return np.where(classes == 1, logits[:, 0], -logits[:, 0])
+            return np.asarray(np.where(classes == 1, logits[:, 0], -logits[:, 0]))
         own = np.arange(len(logits)), classes
         scores = logits[own]
         logits[own] = -np.inf

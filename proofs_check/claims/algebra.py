@@ -153,4 +153,4 @@ def _smooth_is_zero(expression: sp.Expr) -> bool:
 
 
 def _factored(expression: sp.Expr) -> sp.Expr:
-    return sp.factor(sp.together(expression))
+    return sp.factor(sp.together(sp.expand_power_exp(expression)))

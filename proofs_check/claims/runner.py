@@ -18,6 +18,7 @@ from proofs_check.search import find_smallest
 Status = Literal["holds", "refuted", "undecided"]
 
 LARGEST_SCORE = 1e300  # Hypothesis steers only by finite numbers
+_NARROWLY = ", by so little that a float's rounding could cause it"
 MOST_IDLE_DRAWS = 50
 FEW_CASES = 0.2  # of those drawn
 
@@ -45,7 +46,7 @@ class Result:
         """What the status rests on."""
         facts: list[str] = [self.claim.evidence]
         if self.claim.given or self.cases != 1:
-            facts.append(f"{self.cases} case{'s' * (self.cases != 1)}")
+            facts.append("1 case" if self.cases == 1 else f"{self.cases} cases")
         if self.closest_ratio is not None:
             facts.append(f"ratio {self.closest_ratio:.3g}")
         return facts
@@ -90,7 +91,7 @@ def run(
     if refutations:
         inputs, last = refutations[-1]
         witness = {**inputs, **last.witness}
-        detail = last.detail + ", by so little that a float's rounding could cause it" * last.narrow
+        detail = last.detail + (_NARROWLY if last.narrow else "")
         return Result(claim, "refuted", len(seen), last.ratio, witness, detail, _written(witness))
     overall = all_of(seen)
     status: Status = "holds" if overall.truth else "undecided"

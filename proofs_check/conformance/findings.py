@@ -4,32 +4,31 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from numeric.rounding.precision import BFLOAT16, FLOAT16, FLOAT32
 from proofs_check.conformance.judge import Judgement, Standard, in_range, judge, shown_mismatches
 from proofs_check.conformance.power import Power
 from proofs_check.conformance.records import Counterexample, Finding, Mismatch
 from proofs_check.conformance.variants import Variant
 
-# Arb takes about a second for this many weights times samples. Beyond it an accusation rests on
-# the bound alone, which has room for the reference's own rounding.
-ARB_LIMIT = 200_000
+# Weights times samples. Arb takes about a second, and stays within its own limit on work.
+ARB_LIMIT = 20_000
 UNNAMED = ("wrong-loss", "wrong-gradient", "wrong-loss-and-gradient")
 
 
-def affordable(judgement: Judgement) -> bool:
-    return judgement.case.m * sum(theta.size for theta in judgement.case.thetas) <= ARB_LIMIT
-
-
 def confirmed(judgement: Judgement, standard: Standard) -> bool:
-    """Whether Arb, from the definitions alone, sides with the reference against the answer."""
-    from numeric.enclosure.network import enclose
+    """Whether Arb, from the definitions alone, sides with the reference against the answer.
 
-    truth = enclose(judgement.case, standard.objective)
+    On a case too large for it, the accusation rests on the bound, which has room for the
+    reference's own rounding.
+    """
+    case = judgement.case
+    if case.m * sum(theta.size for theta in case.thetas) > ARB_LIMIT:
+        return True
+    from numeric.dense.balls import enclose_entry
+
     for mismatch in judgement.mismatches:
-        part = truth.loss if mismatch.layer is None else truth.grads[mismatch.layer]
-        low, high = (float(np.asarray(end)[mismatch.entry or ()]) for end in (part.low, part.high))
+        truth = enclose_entry(case, standard.objective, mismatch.layer, mismatch.entry)
+        low, high = truth.low, truth.high
         agrees = low - mismatch.bound <= mismatch.right <= high + mismatch.bound
         if agrees and math.isfinite(high - low) and not low <= mismatch.got <= high:
             return True
@@ -41,8 +40,7 @@ def counterexample(judgement: Judgement) -> Counterexample:
 
 
 def _what(mismatches: tuple[Mismatch, ...]) -> list[str]:
-    layers = {mismatch.layer for mismatch in mismatches}
-    return ["loss"] * (None in layers) + ["gradient"] * bool(layers - {None})
+    return [*dict.fromkeys("loss" if m.layer is None else "gradient" for m in mismatches)]
 
 
 def _subject(mismatches: tuple[Mismatch, ...]) -> str:

@@ -7,9 +7,11 @@ from typing import Literal
 import numpy as np
 
 from numeric.case import Case
+from numeric.dense.heads import Guards
+from numeric.dense.reference import Reference, reference
 from numeric.objective import Objective
-from numeric.rounding import FLOAT64, Allowance, Precision, Reference, reference
-from proofs_check.conformance.parts import Part, Side, weigh
+from numeric.rounding import Allowance, Precision
+from proofs_check.conformance.parts import Part, Side, own_rounding, weigh
 from proofs_check.conformance.records import Mismatch
 from proofs_check.conformance.subject import Answer
 
@@ -22,7 +24,7 @@ class Standard:
 
     objective: Objective
     precision: Precision
-    patch: str = ""  # generated formulas that replace some of the objective's
+    guards: Guards = ()  # epsilons in the loss or in its slope
     expanded: bool = False  # a squared loss may be multiplied out
     evaluate: Callable[..., Reference] = reference  # or that of a network with known faults
 
@@ -32,7 +34,7 @@ class Standard:
             self.objective,
             self.precision,
             allowance,
-            patch=self.patch,
+            guards=self.guards,
             expanded=self.expanded,
         )
 
@@ -76,7 +78,6 @@ def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -
 
     That room is sized by `rounding`, where the bounds of `right` hold more than rounding.
     """
-    own_share = FLOAT64.u / right.loss.context.u
     got = (answer.loss, *(answer.grads or [None] * len(right.grads)))
     for index, (value, tracked, rounded, scale) in enumerate(
         zip(got, right.parts, (rounding or right).parts, right.scales, strict=True)
@@ -84,9 +85,7 @@ def parts(answer: Answer, right: Reference, rounding: Reference | None = None) -
         if value is None:
             continue
         with np.errstate(all="ignore"):
-            own = rounded.error * own_share
-            if right.kink:  # most of that error is the jump in slope, which needs no second helping
-                own = np.minimum(own, np.sqrt(FLOAT64.u) * (scale + rounded.error))
+            own = own_rounding(rounded, scale if right.kink else None)
             bound = tracked.error + own + (answer.slack[index - 1] if index and answer.slack else 0)
         if not index and right.open_ended and value > tracked.value:
             bound = np.array(np.inf)
@@ -101,10 +100,10 @@ def _compare(
     allowance = Allowance.SATURATED if rounding else Allowance.TEXTBOOK
     right = standard.reference(case, allowance)
     compared = tuple(parts(answer, right, rounding))
-    if not standard.patch or all(np.isfinite([p.right, p.bound]).all() for p in compared):
+    if not standard.guards or all(np.isfinite([p.right, p.bound]).all() for p in compared):
         return right, compared
     # A variant without a value or a bound must not excuse everything: the objective's then count.
-    exact = replace(standard, patch="")
+    exact = replace(standard, guards=())
     plain = _compare(case, answer, exact, rounding and exact.reference(case))[1]
     mended = []
     for part, other in zip(compared, plain, strict=True):
@@ -157,15 +156,13 @@ def shown_mismatches(judgement: Judgement) -> tuple[Mismatch, ...]:
 
 def lost_tails(judgement: Judgement, standard: Standard) -> tuple[Mismatch, ...]:
     """Entries within the bound that have lost over half their digits, where stable forms do not."""
-    edge = np.sqrt(standard.precision.u)
+    u = standard.precision.u
     with np.errstate(all="ignore"):
-        suspect = any((abs(p.got - p.right) > edge * abs(p.right)).any() for p in judgement.parts)
+        suspect = any(part.lost_digits(u, np.zeros(())).any() for part in judgement.parts)
         if judgement.kind or not judgement.reference.saturated or not suspect:
             return ()
         found = []
         for part in parts(judgement.answer, standard.reference(judgement.case, Allowance.STABLE)):
-            error = abs(part.got - part.right)
-            lost = (error > edge * abs(part.right)) & (error > 4 * part.bound)
-            if lost.any():
+            if (lost := part.lost_digits(u, part.bound)).any():
                 found.append(part.mismatch(np.where(lost, part.excess, 0.0)))
     return tuple(found)

@@ -1,17 +1,38 @@
 """The judge: an answer's tensors against their bounds, then against the excuses for extremes."""
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from numeric.case import Array
-from numeric.rounding import FLOAT64
+from numeric.case import Array, Mask
+from numeric.rounding import FLOAT64, Tracked
 from proofs_check.conformance.records import Mismatch
 
 Side = Literal["loss", "gradient"]
+
+# A tail has lost its digits only if it is this many times as far off as a stable form may be.
+_CLEARLY = 4
+
+
+class Grade(enum.IntEnum):
+    RIGHT = 0
+    IMPRECISE = 1
+    UNSTABLE = 2
+    WRONG = 3
+
+
+def own_rounding(right: Tracked, scale: Array | None = None) -> Array:
+    """Room for the reference's own rounding, in float64.
+
+    Give `scale` where a jump in slope may make up most of the error, since that needs no share.
+    """
+    own = right.error * (FLOAT64.u / right.context.u)
+    return own if scale is None else np.minimum(own, np.sqrt(FLOAT64.u) * (scale + right.error))
 
 
 @dataclass(frozen=True)
@@ -48,6 +69,16 @@ class Part:
         share = np.where(off, np.maximum(share, FLOAT64.underflow), 0.0)
         return np.where(np.isfinite(self.right), np.where(np.isfinite(self.got), share, 1.0), 0.0)
 
+    def grades(self, extreme: Any, excused: Any) -> NDArray[np.int_]:
+        """Of each entry. At an `extreme`, NaN and inf are unstable, as is an `excused` number."""
+        unstable = extreme & (excused | ~np.isfinite(self.got))
+        return np.select([self.excess == 0, unstable], [Grade.RIGHT, Grade.UNSTABLE], Grade.WRONG)
+
+    def lost_digits(self, u: float, sharp: Array) -> Mask:
+        """The entries that have lost over half their digits. Stable forms are within `sharp`."""
+        error = abs(self.got - self.right)
+        return np.asarray((error > np.sqrt(u) * abs(self.right)) & (error > _CLEARLY * sharp))
+
     def mismatch(self, badness: Array) -> Mismatch:
         index = np.unravel_index(np.argmax(badness), badness.shape)
         numbers = (float(array[index]) for array in (self.got, self.right, self.bound))
@@ -75,8 +106,11 @@ def weigh(
         kind = "unstable"
         if any(part.finite_miss for part in parts):
             excuses = excused()
-            loose = zip(excuses, excesses, strict=True)
-            unexplained = [np.isfinite(p.got) * np.minimum(p.excess, e) for p, e in loose]
+            unexplained = [
+                np.minimum(part.excess, loose.excess)
+                * (part.grades(True, loose.excess == 0) == Grade.WRONG)
+                for part, loose in zip(parts, excuses, strict=True)
+            ]
             if any(excess.any() for excess in unexplained):
                 kind, excesses = "wrong", unexplained
     off = zip(parts, excesses, strict=True)

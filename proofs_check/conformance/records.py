@@ -1,7 +1,7 @@
 """What a check finds."""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, TypedDict
 
 from numeric.case import Case
 from numeric.objective import Objective
@@ -37,6 +37,13 @@ class Counterexample(Case):
     def of(cls, case: Case, mismatches: tuple[Mismatch, ...] = ()) -> "Counterexample":
         return cls(case.thetas, case.X, case.Y, case.lam, mismatches)
 
+    def without_biases(self) -> Self:
+        moved = (
+            replace(m, entry=m.entry and (m.entry[0], m.entry[1] - 1)) for m in self.mismatches
+        )
+        before = self.before and self.before.without_biases()
+        return replace(super().without_biases(), mismatches=tuple(moved), before=before)
+
 
 class SourceLine(TypedDict):
     file: str
@@ -67,6 +74,13 @@ class Outcome:
     undecided: str | None = None  # why the bound could not tell
     notes: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()  # "loss" or "gradient", if the code offers none
+
+    def without_biases(self) -> Self:
+        """With its inputs as users see those of a network that has none."""
+        examples = (self.error_input, *(finding.counterexample for finding in self.findings))
+        shown = {example: example and example.without_biases() for example in examples}
+        findings = (replace(f, counterexample=shown[f.counterexample]) for f in self.findings)
+        return replace(self, findings=tuple(findings), error_input=shown[self.error_input])
 
     @property
     def verdict(self) -> Verdict:

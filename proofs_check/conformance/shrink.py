@@ -47,7 +47,9 @@ def shrink(case: Case, fails: Callable[[Case], bool], space: Space, objective: O
     """The simplest network and data within `space` that can be reached and that still `fails`."""
 
     def allowed(move: Callable[[Case], Iterator[Case]], start: Case) -> Iterator[Case]:
-        held = filter(space.holds, move(start))
+        held: Iterator[Case] = filter(space.holds, move(start))
+        if not objective.bias:
+            held = (other for other in held if not any(x[:, 0].any() for x in other.thetas))
         return (other for other in held if not objective.softmax or is_one_hot(other.Y))
 
     moves = _fewer_layers, _fewer_samples, _fewer_units, _plainer_arrays, _plainer_entries

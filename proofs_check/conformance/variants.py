@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from derivations.guard import Guard
-from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS
+from derivations.epsilon_guards import Guard, gradient_guards, loss_guards
 from numeric.objective import Objective
 from numeric.rounding import FLOAT32, FLOAT64
 from proofs_check.conformance.judge import SIDES, Judgement, Standard, is_wrong, judge, only, parts
-from proofs_check.conformance.parts import Side
+from proofs_check.conformance.parts import Part, Side
 from proofs_check.conformance.power import Power
 
 # For each activation: the code, the description and the definition of its stand-ins.
@@ -61,7 +60,7 @@ class Variant:
 
 def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | None:
     """The plainest variant under which none of the answers is wrong."""
-    ordered = sorted(judgements, key=lambda j: -j.excess * (j.kind == "wrong"))
+    ordered = sorted(judgements, key=lambda j: -j.excess if j.kind == "wrong" else 0)
     doubtful = None
     for base in _bases(standard):
         fitted = _with_guards(base, ordered, strict=False)
@@ -72,13 +71,17 @@ def explain(judgements: Sequence[Judgement], standard: Standard) -> Variant | No
         if variant and not variant.doubt:
             return variant
         # Weak evidence is no reason to suppose float32, if some part shows no sign of it.
-        if base.standard.precision == standard.precision or _all_wrong(ordered[0]):
+        is_coarser = base.standard.precision != standard.precision
+        if not is_coarser or all(map(_may_be_float32, ordered[0].parts)):
             doubtful = doubtful or variant
     return doubtful
 
 
-def _all_wrong(judgement: Judgement) -> bool:
-    return all(part.excess.any() for part in judgement.parts)
+def _may_be_float32(part: Part) -> bool:
+    """In a deep network, the bound of float64 can be wide enough to hide float32's errors."""
+    with np.errstate(all="ignore"):
+        error, size = abs(part.got - part.right).max(), abs(part.right).max()
+    return bool(part.excess.any() or error > FLOAT32.u * size / _CONVINCING)
 
 
 def _earned(variant: Variant, judgements: Sequence[Judgement], exact: Standard) -> Variant | None:
@@ -134,20 +137,17 @@ def lenient(exact: Standard, held_to: Standard) -> list[Standard]:
     precision = FLOAT32 if exact.precision == FLOAT64 else exact.precision
     return list(
         dict.fromkeys(
-            replace(base.standard, precision=precision, patch=patch)
+            replace(base.standard, precision=precision, guards=guards)
             for base in _bases(exact)
-            for patch in (exact.patch, held_to.patch)
+            for guards in (exact.guards, held_to.guards)
         )
     )
 
 
 def _stand_ins(objective: Objective) -> Iterator[tuple[Objective, tuple[str, str]]]:
-    for name in dict.fromkeys((objective.hidden, objective.output)):
+    for name in dict.fromkeys(objective.units):
         for code, description, other in STAND_INS.get(name, ()):
-            hidden, output = (
-                other if u == name else u for u in (objective.hidden, objective.output)
-            )
-            yield replace(objective, hidden=hidden, output=output), (code, description)
+            yield objective.with_units({name: other}), (code, description)
 
 
 def _bases(standard: Standard) -> Iterator[Variant]:
@@ -194,7 +194,7 @@ def _with_guard(
     objective = base.standard.objective
     if objective.loss != "cross-entropy" or objective.output not in ("sigmoid", "softmax"):
         return None
-    guards = (LOSS_GUARDS if side == "loss" else GRADIENT_GUARDS)[objective.softmax]
+    guards = (loss_guards if side == "loss" else gradient_guards)(objective.softmax)
 
     def fits(guard: Guard, epsilon: float) -> bool:
         standard = _guarded(base.standard, guard, epsilon)
@@ -215,10 +215,10 @@ def _with_guard(
                 own, other = (_guarded(base.standard, g, epsilon) for g in (guard, rival))
                 if _is_nearer(other, own, judgements, side):
                     guard, rival = rival, guard
-                alternative = rival.description.partition(", ")[2]
-                text = f"{guard.description}, or {alternative}: the numbers fit both"
+                text = f"{guard.description}, or {rival.description}: the numbers fit both"
             standard = _guarded(base.standard, guard, epsilon)
-            variant = base.then(guard.code, text.format(eps=f"{epsilon:.3g}"), standard)
+            text = f"in the {side}, {text}".format(eps=f"{epsilon:.3g}")
+            variant = base.then(guard.code, text, standard)
             if evidence >= math.log(_CONVINCING):
                 return variant
             doubt = (
@@ -266,9 +266,7 @@ def _is_nearer(
 
 
 def _guarded(standard: Standard, guard: Guard, epsilon: float) -> Standard:
-    name = f"eps{len(standard.patch)}"  # the loss and the gradient may each have their own
-    source = guard.source.replace("eps", name)
-    return replace(standard, patch=f"{standard.patch}\n{name} = real({epsilon!r})\n{source}")
+    return replace(standard, guards=(*standard.guards, (guard, epsilon)))
 
 
 def _fit(guard: Guard, wrong: Judgement, standard: Standard, *, several: bool) -> list[float]:

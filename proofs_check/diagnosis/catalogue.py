@@ -11,9 +11,8 @@ from functools import partial
 import numpy as np
 
 from numeric.case import Array, Case
+from numeric.dense.taps import Site, Stage
 from numeric.rounding import Tracked
-from numeric.rounding.taps import Site, Stage
-from numeric.rounding.tracked import sum_of_products
 from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.faults import Change, Fault, Layers, Setting
 
@@ -33,7 +32,7 @@ def data_faults(setting: Setting, side: Side) -> Iterator[Fault]:
         text = "the cost is the squared error instead of the cross-entropy"
         taps: dict[Stage, Change] = {
             "costs": _squared_error,
-            "output-delta": lambda delta, s: delta * _output_slope(s),
+            "output-delta": lambda delta, s: delta * s.slope_at(s.z),
         }
         yield Fault("squared-error", text, taps, cost=1.1)
     yield from _loop_faults()
@@ -48,7 +47,7 @@ def data_faults(setting: Setting, side: Side) -> Iterator[Fault]:
 
 
 def _squared_error(costs: Tracked, s: Site) -> Tracked:
-    miss = _output(s) - s.labels
+    miss = s.activation - s.labels
     return s.number(0.5) * miss * miss
 
 
@@ -72,25 +71,6 @@ def _loop_faults() -> Iterator[Fault]:
         yield Fault("scaled-inside-loop", text, taps, partial(repeated, divisions=divisions))
 
 
-def _output(site: Site) -> Tracked:
-    if hasattr(site.f, "output"):
-        output: Tracked = site.f.output(site.z)
-        return output
-    terms = site.f.term(site.z - site.number(site.z.value.max(axis=0)))
-    ones = site.number(np.ones((len(terms.value),) * 2))
-    shares: Tracked = site.f.share(terms, sum_of_products([(1.0, ones, terms)])[0])
-    return shares
-
-
-def _output_slope(site: Site) -> Tracked:
-    """For softmax, the diagonal h(1 - h) that is mistaken for its slope."""
-    if hasattr(site.f, "output_slope"):
-        slope: Tracked = site.f.output_slope(site.z)
-        return slope
-    h = _output(site)
-    return h * (site.number(1) - h)
-
-
 def _output_faults(setting: Setting) -> Iterator[Fault]:
     objective = setting.objective
     if objective.output == "identity":
@@ -98,12 +78,11 @@ def _output_faults(setting: Setting) -> Iterator[Fault]:
 
     def without(delta: Tracked, s: Site) -> Tracked:
         if objective.output == "sigmoid":  # by division, to keep what else has changed the delta
-            return delta / _output_slope(s)
-        slope: Tracked = s.f.distance_slope(_output(s), s.labels)
-        return slope.spread(delta.value.shape)
+            return delta / s.slope_at(s.z)
+        return s.cost_slope
 
     def twice(delta: Tracked, s: Site) -> Tracked:
-        return delta * _output_slope(s)
+        return delta * s.slope_at(s.z)
 
     def passed_back(change: Change) -> dict[Stage, Change]:
         return {"back-delta": lambda delta, s: change(delta, s) if s.last else delta}
@@ -118,8 +97,7 @@ def _output_faults(setting: Setting) -> Iterator[Fault]:
         return
 
     def misplaced(delta: Tracked, s: Site) -> Tracked:
-        slope: Tracked = s.f.output_slope(_output(s))
-        return without(delta, s) * slope
+        return without(delta, s) * s.slope_at(s.activation)
 
     end = "is taken at the activation instead of the logit"
     yield Fault("slope-at-activation", f"the output's slope {end}", {"output-delta": misplaced})
@@ -128,13 +106,13 @@ def _output_faults(setting: Setting) -> Iterator[Fault]:
 
 
 def _at_activation(slope: Tracked, s: Site) -> Tracked:
-    moved: Tracked = s.f.hidden_slope(s.f.hidden(s.z))
-    return moved.widened(4 * slope.context.u)  # as a(1 - a) or 1 - a*a, it cancels
+    """As a(1 - a) or 1 - a*a it cancels, and so has an absolute error."""
+    return s.slope_at(s.activation).widened(4 * slope.context.u)
 
 
 def _hidden_faults(setting: Setting) -> Iterator[Fault]:
-    hidden = setting.objective.hidden
-    slope = "the ReLU mask" if hidden == "relu" else "the hidden activation's slope"
+    hidden = set(setting.objective.units[:-1])
+    slope = "the ReLU mask" if hidden == {"relu"} else "the hidden activation's slope"
     entries: list[tuple[str, str, Change]] = [
         ("hidden-slope-missing", f"{slope} is never applied", lambda v, s: s.number(1)),
         (
@@ -143,7 +121,7 @@ def _hidden_faults(setting: Setting) -> Iterator[Fault]:
             _at_activation,
         ),
     ]
-    for code, text, change in entries[: 1 if hidden in _FLAT_AT_LIMITS else None]:
+    for code, text, change in entries[: 1 if hidden <= set(_FLAT_AT_LIMITS) else None]:
         yield Fault(code, text, {"slope": change})
         for layers in setting.selections if max(setting.depths) > 2 else ():
             only = partial(_slope_within, layers, change)
@@ -154,10 +132,10 @@ def _hidden_faults(setting: Setting) -> Iterator[Fault]:
         "tanh": ("1 - a^2", lambda a, s: s.number(1) - a * a),
     }
     for name, (formula, apply) in from_output.items():
-        if name == hidden:
+        if name in hidden:
             text = f"the slope's formula {formula} is given the logit instead of the activation"
             yield Fault("slope-formula-at-logit", text, {"slope": partial(_of_logit, apply)})
-        else:
+        if hidden != {name}:
             text = f"the hidden slope is taken as {formula}, which is that of {name}"
             yield Fault("slope-of-other-activation", text, {"slope": partial(_of_output, apply)})
 
@@ -171,7 +149,7 @@ def _of_logit(formula: Change, slope: Tracked, s: Site) -> Tracked:
 
 
 def _of_output(formula: Change, slope: Tracked, s: Site) -> Tracked:
-    return formula(s.f.hidden(s.z), s)
+    return formula(s.activation, s)
 
 
 def tunable_faults(setting: Setting, side: Side) -> Iterator[Callable[[float], Fault]]:
@@ -236,6 +214,7 @@ def penalty_faults(setting: Setting) -> Iterator[Fault]:
                 ("the first unit's row", at[0]),
                 ("all the weights", at[:, 1:]),
             )
+            if setting.objective.bias
         ]
     entries += [
         ("penalty-columns-dropped", "skips the first input's weights", _setting(at[:, 1], 0)),

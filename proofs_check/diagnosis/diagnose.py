@@ -11,6 +11,7 @@ from proofs_check.conformance.records import Finding
 from proofs_check.diagnosis import state, triggers
 from proofs_check.diagnosis.bench import Bench
 from proofs_check.diagnosis.explanation import Explanation, explain
+from proofs_check.diagnosis.faults import WHOLE
 from proofs_check.diagnosis.location import sentence
 
 GROSS = 0.01  # shrinking keeps at least this excess, lest it drift from a fault to an epsilon
@@ -86,11 +87,11 @@ def _example(
 def _named(
     bench: Bench, shrink: Shrink, code: str, explained: dict[Side, Explanation]
 ) -> Iterator[Finding]:
-    texts: dict[str, list[Side]] = {}
+    texts: dict[tuple[str, bool], list[Side]] = {}
     for side, result in explained.items():
         for fault in result.faults:
             if fault.code == code:
-                texts.setdefault(fault.text, []).append(side)
+                texts.setdefault((fault.text, len(fault.scaled) > 1), []).append(side)
     sides = [side for side in SIDES if any(side in where for where in texts.values())]
     # Beside other causes, the example must be one that those alone would not give.
     others = {
@@ -103,16 +104,18 @@ def _named(
         return all(judge(j.case, only(j.answer, s), rest).kind for s, rest in others.items())
 
     if example := _example(bench, shrink, sides, shows):
-        message = "; ".join(_placed(text, where) for text, where in texts.items())
+        message = "; ".join(_placed(*text, where) for text, where in texts.items())
         yield Finding("wrong", code, sentence(message), findings.counterexample(example))
 
 
-def _placed(text: str, sides: Sequence[Side]) -> str:
+def _placed(text: str, is_whole: bool, sides: Sequence[Side]) -> str:
+    """`is_whole` says that a factor is on the penalty too, and not on the data term alone."""
     if len(sides) > 1:
-        return f"{text}, in both the loss and the gradient"
-    if "the whole result" in text:
-        return text.replace("the whole result", f"the {sides[0]}")
-    return f"in the {sides[0]}, {text}"
+        whole = "the whole result" if is_whole else "the data term"
+        return f"{text.replace(WHOLE, whole)}, in both the loss and the gradient"
+    if is_whole:
+        return text.replace(WHOLE, f"the {sides[0]}")
+    return f"in the {sides[0]}, {text.replace(WHOLE, 'the data term')}"
 
 
 def _located(

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numeric.case import Array, Case
-from numeric.rounding.network import Mask
+from numeric.case import Array, Case, Mask
 from proofs_check.conformance.parts import Side
-from proofs_check.diagnosis.faults import Block, Fault, Faults, Setting, Term
+from proofs_check.diagnosis.faults import WHOLE, Block, Fault, Faults, Setting, Term
 
 _EMPTY = (math.inf, -math.inf)
 _LARGEST_FACTOR = 1e6
@@ -170,10 +169,10 @@ class Scalings:
             code = law.data_code or f"{self.side}-scaled"
         else:
             code = "layer-scaled"
-        subject = "the penalty" if self.term == "penalty" else "the data term"
+        subject = "the penalty" if self.term == "penalty" else WHOLE
         return Fault(
             code,
-            f"{subject}{' of ' * bool(group.name)}{group.name} {law.says}",
+            f"{subject}{' of ' if group.name else ''}{group.name} {law.says}",
             factor=lambda block: float(law.value(block.case)) ** group.power(block),
             scaled=(self.term,),
             cost=group.cost + extra,

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from numeric.case import Array, Case
+from numeric.dense.taps import Site, Stage
 from numeric.objective import Objective
 from numeric.rounding import Tracked
-from numeric.rounding.taps import Site, Stage
 from proofs_check.conformance.parts import Side
 from proofs_check.strategies.networks import Space
 
 Term = Literal["data", "penalty"]
 Change = Callable[[Tracked, Site], Tracked]
+WHOLE = "{whole}"  # in a fault's text, what a factor is on: the data term, or all of the result
 
 
 class Block(NamedTuple):
@@ -83,7 +84,7 @@ class Setting:
 
     def layer(self, index: int) -> Layers:
         name = self.layer_name(index)
-        name = name if "layer" in name else f"{name}'s layer"
+        name = name if self.layer_name is numbered else f"{name}'s layer"
         return Layers(name, lambda layer, depth: layer == index)
 
     @property

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from numeric.case import Array, Case
+from numeric.dense.reference import FACTOR_ROUNDINGS, Reference, reference
+from numeric.dense.taps import Site, Stage
 from numeric.objective import Objective
-from numeric.rounding import Allowance, Precision, Reference, Tracked, reference
-from numeric.rounding.taps import Site, Stage
+from numeric.rounding import Allowance, Precision, Tracked
 from proofs_check.diagnosis.faults import Block, Faults, Term
 
 # A value and the bound on its error, for the loss and then for each layer's gradient.
@@ -43,8 +44,8 @@ def data_reference(
 def data_piece(data: Reference, case: Case) -> Piece:
     """With room for a factor's own roundings, and for the penalty being added on."""
     precision = data.loss.context.precision
-    weights = sum(theta.size for theta in case.thetas) * (precision.digits > 16)
-    joins = [4 + weights * bool(case.lam)] + [4] * len(data.grads)
+    weights = sum(theta.size for theta in case.thetas) if case.lam else 0
+    joins = [FACTOR_ROUNDINGS + weights] + [FACTOR_ROUNDINGS] * len(data.grads)
     return [
         (part.value, part.error + precision.gamma(n) * scale)
         for part, scale, n in zip(data.parts, data.scales, joins, strict=True)
@@ -54,7 +55,7 @@ def data_piece(data: Reference, case: Case) -> Piece:
 def penalty_piece(faults: Faults, case: Case, objective: Objective, precision: Precision) -> Piece:
     """The penalty under the faults' counts and shares, before any factor."""
     factor = objective.penalty_factor(case.lam, case.m)
-    lost = 4 * precision.underflow * (factor > 0)  # the factor may be subnormal
+    lost = 4 * precision.underflow if factor else 0.0  # the factor may be subnormal
     total = magnitude = 0.0
     grads = []
     for layer, theta in enumerate(case.thetas):

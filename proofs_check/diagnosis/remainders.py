@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from numeric.case import Array, Case
+from numeric.dense.taps import Site, Stage
 from numeric.rounding import Tracked
-from numeric.rounding.taps import Site, Stage
 from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.catalogue import at_head
 from proofs_check.diagnosis.faults import Change, Fault

@@ -33,7 +33,7 @@ class Search:
         self.bench, self.side = bench, side
         self.objective, self.precision = bench.standard.objective, bench.standard.precision
         self.data_faults = [
-            replace(fault, cost=fault.cost - 0.2 * (fault.code in suspected))
+            replace(fault, cost=fault.cost - (0.2 if fault.code in suspected else 0))
             for fault in catalogue.data_faults(bench.setting, side)
         ]
         self.penalty_faults = list(catalogue.penalty_faults(bench.setting))
@@ -198,8 +198,7 @@ class Search:
 
 
 def _on_both_terms(fault: Fault) -> Fault:
-    text = fault.text.replace("the data term", "the whole result")
-    return replace(fault, text=text, scaled=("data", "penalty"))
+    return replace(fault, scaled=("data", "penalty"))
 
 
 def _cheapest(explanations: list[Faults]) -> list[Faults]:

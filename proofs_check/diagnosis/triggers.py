@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from numeric.case import Array, Case
-from numeric.rounding import Tracked, reference
-from numeric.rounding.taps import Site, Stage
+from numeric.dense.reference import reference
+from numeric.dense.taps import Site, Stage
+from numeric.rounding import Tracked
 from proofs_check.conformance.judge import Judgement, is_wrong, size
 from proofs_check.conformance.parts import Side
 from proofs_check.diagnosis.bench import Bench
@@ -89,6 +90,8 @@ def _trigger(bench: Bench, cases: list[Judgement], side: Side) -> str | None:
         measured = {name: np.array([*map(of, cases)]) for name, of in _MEASURES.items()}
         measured["a logit's size is"] = np.array([abs(z).max() for z in logits])
         for name, values in measured.items():
+            if np.isnan(values).any():  # after an overflow, it cannot be ranked
+                continue
             least, most = values[failing].min(), values[failing].max()
             if values.dtype.kind == "i" and least == 2 and values.min() == 1:
                 yield f"{name} 2 or more", values >= least

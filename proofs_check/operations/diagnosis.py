@@ -28,6 +28,7 @@ from proofs_check.operations.records import Definition, Outside
 # A cause must leave at most this share of the error unexplained, however wide the bound is.
 _UNEXPLAINED = 0.1
 _CLEARLY_BETTER = 2  # a later cause replaces an earlier one only by fitting this much better
+_EXACT = 1e-4  # no other cause can be told from one that leaves so little
 _BUDGET = 300_000_000  # in the units of `cost`, for one tensor
 _FEWEST_RUNS = 200
 _FEWEST_NUMBERS = 4  # that a cause must get right, where the code has them wrong
@@ -63,7 +64,7 @@ class _Inquiry:
             left = self.unexplained(fault)
             if left * _CLEARLY_BETTER < least and self.reproduces(fault):
                 found, least = fault, left
-                if left < 1e-4:  # no other cause can be told from this one
+                if left < _EXACT:
                     break
         return Cause(found.code, found.words) if found else None
 

@@ -29,6 +29,7 @@ from proofs_check.operations.shrinking import Shrinker
 # In the units of `cost`, for the forward graph. Each million takes about a tenth of a second.
 _CASE_BUDGET, _BUDGET = 4_000_000, 60_000_000
 _MOST_ENTRIES = 300_000  # in the inputs of a drawn case
+_ERROR_CALLS = 60  # to shrink an input that raises, where only the sizes matter
 _FEWEST_CASES = 4  # these are tried at the example's sizes, whatever they cost
 
 
@@ -222,19 +223,19 @@ class Explorer:
     def smallest_error(self) -> tuple[Counterexample, str]:
         assert self.error
         case, error = self.error
-        opening = str(error).split(":")[0]
+        kind = type(error.__cause__)  # of what the code raised, so that it stays the same error
 
         def fails(other: Case) -> bool:
             nonlocal error
             result = self.attempt(other)
-            if not isinstance(result, CandidateError) or str(result).split(":")[0] != opening:
+            if not isinstance(result, CandidateError) or type(result.__cause__) is not kind:
                 return False
             if self.excuse(other, result):
                 return False
             error = result
             return True
 
-        example = Counterexample.of(self.shrunk(case, fails, 60))
+        example = Counterexample.of(self.shrunk(case, fails, _ERROR_CALLS))
         return example, str(error)
 
 

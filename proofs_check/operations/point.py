@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from proofs_check.conformance.findings import UNCONFIRMED
 from proofs_check.conformance.power import TOO_WIDE
 from proofs_check.conformance.records import Finding, Outcome
 from proofs_check.operations import insides, power, wording
@@ -40,7 +41,7 @@ def accused(
             findings.append(finding)
             notes |= set() if any(answers) else {wording.UNAFFORDABLE}
     if not findings:
-        return replace(outcome, undecided=wording.UNCONFIRMED)
+        return replace(outcome, undecided=UNCONFIRMED)
     return replace(outcome, findings=tuple(findings), notes=(*outcome.notes, *notes))
 
 

@@ -25,7 +25,7 @@ def described(tensor: str) -> str:
 
 
 def subject(tensors: Sequence[str]) -> str:
-    return "The " + listed(["the " * bool(k) + described(name) for k, name in enumerate(tensors)])
+    return "The " + listed(f"the {described(name)}" for name in tensors).removeprefix("the ")
 
 
 def are(tensors: Sequence[str]) -> str:
@@ -113,10 +113,6 @@ def too_wide(tensors: Sequence[str], judgement: Judgement) -> str:
     )
 
 
-UNCONFIRMED = (
-    "An answer is outside the rounding bound, but Arb's enclosure of the definition does not "
-    "confirm that it is wrong."
-)
 UNAFFORDABLE = "The case is too large for Arb, so the rounding bound alone decides."
 BRANCHES = (
     "The definition sorts, rounds or branches on values that are tied or within rounding of each "

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from derivations.activations import ACTIVATIONS
-from derivations.graph.nodes import Contract, Input, Map, Max, Node, Reshape, Sum, slot
+from derivations.graph.nodes import Contract, Input, Map, Max, Node, Reshape, Sum, in_order, slot
 from derivations.symbols import t
 from numeric.case import Array
 from numeric.graph.plain import Plain
 from numeric.graph.scalars import evaluated
 from proofs_check.programs.program import Program, adjoints
-from proofs_check.programs.structure import carried, ordered, size, substituted, total
+from proofs_check.programs.structure import carried, size, substituted, total
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def activations(program: Program, goal: Node) -> Iterator[Activation]:
     """Each nonlinear one that ends a statement or feeds a product, the last first."""
     source: dict[Node, Node] = {}
     curved: set[Node] = set()
-    nodes = [node for node in ordered([goal]) if node.varies]
+    nodes = [node for node in in_order([goal]) if node.varies]
     ends = set()
     for node in nodes:
         varying = [each for each in node.operands if each.varies]
@@ -51,7 +51,7 @@ def activations(program: Program, goal: Node) -> Iterator[Activation]:
 
 
 def is_entry_by_entry(output: Node) -> bool:
-    return not any(isinstance(n.op, Contract | Sum | Max) and n.varies for n in ordered([output]))
+    return not any(isinstance(n.op, Contract | Sum | Max) and n.varies for n in in_order([output]))
 
 
 def _is_linear(node: Node) -> bool:

@@ -7,13 +7,13 @@ from itertools import combinations
 
 import numpy as np
 
-from derivations.graph.nodes import Node
+from derivations.graph.nodes import Node, in_order
 from proofs_check.operations.wording import listed
 from proofs_check.programs.fitting import Fit
 from proofs_check.programs.losses import Goal
 from proofs_check.programs.program import Program, evaluated
 from proofs_check.programs.recognising import penalised
-from proofs_check.programs.structure import MULTIPLY, ancestors, carried, ordered
+from proofs_check.programs.structure import MULTIPLY, ancestors, carried
 
 _MOST_NAMED = 4
 _MOST_COMPARED = 40  # gradients whose depth in the backward pass is looked up
@@ -136,7 +136,8 @@ class Assessment:
         if group[0].claim.is_step and 1 not in rates and np.isclose(ratio, rates[0] / rates[1]):
             words = f"{names_of(group)} learn at {text} times the rate of {names_of(meant)}"
             return Flaw("uneven-rates", words, group, False, ratio, meant)
-        words += ". One may be a sum and the other a mean" * self._is_a_size(ratio)
+        if self._is_a_size(ratio):
+            words += ". One may be a sum and the other a mean"
         return Flaw("scaled", words, group, True, ratio, meant)
 
     def _among_steps(self, group: list[Fit], what: str) -> Flaw:
@@ -157,14 +158,14 @@ class Assessment:
         def on_the_line(node: Node) -> tuple[Node, ...]:
             return carried(node) if own and places.get(node, own).line == own.line else ()
 
-        nodes = (n for n in ordered([fit.claim.node], on_the_line) if on_the_line(n))
+        nodes = (n for n in in_order([fit.claim.node], on_the_line) if on_the_line(n))
         numbers = [x for n in nodes if n.op == MULTIPLY for x in n.operands if not x.varies]
         values = evaluated([x for x in numbers if not x.shape], {})
         return float(abs(np.prod([values[x] for x in numbers if not x.shape]))) or 1.0
 
     @cached_property
     def _sizes(self) -> list[int]:
-        axes = {n for node in ordered([self.goal.node]) for n in node.shape if n > 1}
+        axes = {n for node in in_order([self.goal.node]) for n in node.shape if n > 1}
         return sorted(axes) + [a * b for a, b in combinations(sorted(axes)[:8], 2)]
 
     def _is_a_size(self, ratio: float) -> bool:

@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import sympy as sp
 
-from derivations.graph.nodes import Map, Node
+from derivations.graph.nodes import Map, Node, in_order
 from numeric.case import Array
 from proofs_check.programs.program import Program, Values, evaluated
-from proofs_check.programs.structure import ordered
 
 # Fresh weights are drawn at these sizes in turn, until no unit saturates on the program's data.
 _FRESH = (1.0, 1.0, 0.1, 0.01, 0.001)
@@ -34,7 +33,7 @@ def drawn(
     Inputs among `data` stay near their recorded values, and those in `held` are as given there.
     One more case has larger values for the inputs that are `wide`.
     """
-    growing = [node for node in ordered(wanted) if _can_saturate(node)]
+    growing = [node for node in in_order(wanted) if _can_saturate(node)]
     arguments = [each for node in growing for each in node.operands if each.varies]
 
     def draw(node: Node, scale: float, *, fresh: bool) -> Array:

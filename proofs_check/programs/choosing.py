@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
-from derivations.graph.nodes import Contract, Map, Node
+from derivations.graph.nodes import Contract, Map, Node, in_order
 from numeric.case import Array
 from proofs_check.programs.fitting import Claim, misfit, stacked, true_gradients
 from proofs_check.programs.losses import (
@@ -18,7 +18,7 @@ from proofs_check.programs.losses import (
     standard_goals,
 )
 from proofs_check.programs.program import Program, Values
-from proofs_check.programs.structure import MULTIPLY, ancestors, descendants, ordered, unmoved
+from proofs_check.programs.structure import MULTIPLY, ancestors, descendants, unmoved
 
 _NEAR = 1e-3  # what an epsilon in a logarithm can leave between two forms of one loss
 
@@ -69,7 +69,7 @@ def candidates(
                 twin = next(twins, goal)
                 gradients[replace(goal, kind=twin.kind, outputs=twin.outputs)] = true
     order = {node: k for k, node in enumerate(program.operations)}
-    read = ordered(m.output for group in groups for m in group)
+    read = in_order(m.output for group in groups for m in group)
     last_use = {x: order.get(node, 0) for node in read for x in node.operands}
     depths, found = [-last_use.get(node, 0) for node in inputs], []
     takes_signs = any(isinstance(n.op, Map) and n.op.expr.is_Piecewise for n in errors & needed)

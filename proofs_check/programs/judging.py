@@ -341,7 +341,7 @@ class _Trial:
         if found.wrong or not findings:
             faults = faults or [Fault("", "" if found.wrong else flaws[0].words, ())]
         for fault in reversed(faults):
-            words = fault.words or unnamed + ", from here on" * bool(fault.places)
+            words = fault.words or (f"{unnamed}, from here on" if fault.places else unnamed)
             findings.insert(
                 0, finding("wrong", fault.code or "wrong-gradient", words, fault.places)
             )
@@ -434,10 +434,13 @@ class _Trial:
 
     def _unenforced(self, dense: Dense | None) -> str | None:
         stated = {k: v for k, v in self.subject.stated.items() if (k, v) != ("penalty", "0")}
-        left = stated.keys() - ({"hidden", "output", "loss", "penalize_bias"} if dense else set())
+        left = stated.keys() - (
+            {"hidden", "output", "loss", "penalize_bias", "bias"} if dense else set()
+        )
         if not left:
             return None
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(left))
+        flags = flags.replace("--bias", "--no-bias")
         why = "that needs a preset" if dense else "it is no plain dense network"
         return f"The gradient fits the code's own loss, but {flags} cannot be enforced: {why}."
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from derivations.graph.nodes import Node
+from derivations.graph.nodes import Node, in_order
 from numeric.case import Array
 from numeric.graph.interpreter import step
 from numeric.graph.plain import Plain
@@ -25,7 +25,6 @@ from proofs_check.programs.structure import (
     MOVES,
     ancestors,
     descendants,
-    ordered,
     size,
     substituted,
     unmoved,
@@ -59,7 +58,7 @@ class Inquiry:
         self.budget = _BUDGET
         self.updates: dict[Node, int] = {}
         self.values = [dict(case) for case in cases]
-        self.forward = [node for node in ordered([goal]) if node.varies]
+        self.forward = [node for node in in_order([goal]) if node.varies]
         self.activations = list(activations(program, goal))[:_MOST_ACTIVATIONS]
         self.truths = Truths()
         true = adjoints(goal, program.inputs.values())
@@ -92,10 +91,10 @@ class Inquiry:
         stores = known or self.values
         first, base = stores[0], self.values[0]
         if node not in first and node not in base:
-            nodes = ordered([node], lambda n: () if n in first or n in base else n.operands)
+            nodes = in_order([node], lambda n: () if n in first or n in base else n.operands)
             with np.errstate(all="ignore"):
                 for each in (n for n in nodes if n not in first and n not in base):
-                    self.budget -= (size(each) + _OVERHEAD) * bool(known) * len(stores)
+                    self.budget -= (size(each) + _OVERHEAD) * len(known or ())
                     for store, old in zip(stores, self.values, strict=True):
                         given = [store[x] if x in store else old[x] for x in each.operands]
                         store[each] = step(each, given, Plain(), {})
@@ -109,7 +108,7 @@ class Inquiry:
         roots = [claim.node for claim in self.claims]
         needed = ancestors(roots)
         self.nodes = [
-            n for n in ordered([*self.program.operations, *roots]) if n in needed and n.varies
+            n for n in in_order([*self.program.operations, *roots]) if n in needed and n.varies
         ]
         self.flow = (
             descendants(self.sources, self.nodes) if self.sources else set(self.nodes) - forward
@@ -195,7 +194,7 @@ class Inquiry:
         while not old.keys().isdisjoint(old.values()):
             old = {node: old.get(before, before) for node, before in old.items()}
         operand = next(each for each in readers[0].operands if each in own)
-        update = next(node for node in reversed(ordered([operand])) if node in updates)
+        update = next(node for node in reversed(in_order([operand])) if node in updates)
         places = [self.program.places[n] for n in (readers[0], update) if n in self.program.places]
         before = {truth for truth, _ in self.matched.values()}
         state, reading = (self.program, self.claims, self.sources, updates), set(readers)
@@ -315,7 +314,7 @@ class Inquiry:
             if not x.varies or (x in self.matched and x not in forward)
         ]
         named = (p for x in stand_ins for p in self._origin(x) if "(...)" not in p.name)
-        return [*distinct(named)[: 2 - bool(edge)], *last_right[:1], *lines, *last_right[1:]]
+        return [*distinct(named)[: 1 if edge else 2], *last_right[:1], *lines, *last_right[1:]]
 
     def chain(self, node: Node) -> list[Node]:
         """The operations that lead to a value and give multiples of it, the earliest first."""
@@ -324,7 +323,7 @@ class Inquiry:
         def same(each: Node) -> list[Node]:
             return [x for x in each.operands if truth and self.matched.get(x, (None,))[0] is truth]
 
-        return ordered([node], same)
+        return in_order([node], same)
 
     def _origin(self, node: Node) -> list[Place]:
         """The lines that made a value and passed it on, the likeliest first."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derivations.graph import build
-from derivations.graph.nodes import Constant, Map, Node, Reshape, Take, apply, slot
+from derivations.graph.nodes import Constant, Map, Node, Reshape, Take, apply, in_order, slot
 from proofs_check.programs.program import Program
 from proofs_check.programs.recording import Place
 from proofs_check.programs.structure import (
@@ -19,7 +19,6 @@ from proofs_check.programs.structure import (
     SUBTRACT,
     ancestors,
     descendants,
-    ordered,
     size,
     total,
     unmoved,
@@ -152,7 +151,7 @@ def _only_moves(node: Node) -> bool:
 
 
 def _sources(node: Node) -> list[Node]:
-    return ordered(node.operands, lambda each: each.operands if _only_moves(each) else ())
+    return in_order(node.operands, lambda each: each.operands if _only_moves(each) else ())
 
 
 def _is_a_test(node: Node) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from derivations.graph import build
-from derivations.graph.nodes import Input, Map, Node, Reshape
+from derivations.graph.nodes import Input, Map, Node, Reshape, in_order
 from numeric.case import Array
 from proofs_check.programs.fitting import Claim
 from proofs_check.programs.program import Values, evaluated
@@ -20,7 +20,6 @@ from proofs_check.programs.structure import (
     SUBTRACT,
     ancestors,
     descendants,
-    ordered,
     size,
     substituted,
     unmoved,
@@ -107,7 +106,7 @@ def _rescales(result: Node, source: Node) -> bool:
         return roots or bool(expr.has(sp.Piecewise)) or _without_own_norm(node) != node.operands
 
     stops = {source, unmoved(source)}
-    nodes = ordered([result], lambda node: () if node in stops else node.operands)
+    nodes = in_order([result], lambda node: () if node in stops else node.operands)
     between = descendants(stops, nodes) - stops
     return any(map(is_nonlinear, between))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from derivations.graph.nodes import Constant, Graph, Input, Node, as_node
+from derivations.graph.nodes import Constant, Graph, Input, Node, as_node, in_order
 from derivations.graph.reverse import chain_rule, reverse
 from numeric.case import Array
 from numeric.graph.interpreter import run
@@ -14,7 +14,7 @@ from numeric.graph.models import Model, model_for
 from numeric.graph.plain import Plain
 from numeric.graph.rounding import Enclosure, enclose
 from proofs_check.programs.recording import Place, Recording
-from proofs_check.programs.structure import ancestors, ordered, rebuilt, size, total, unmoved
+from proofs_check.programs.structure import ancestors, rebuilt, size, total, unmoved
 
 Values = Mapping[Node, Array]
 
@@ -46,7 +46,7 @@ class Program:
 
         hidden = [source for gap in recording.hidden for source in gap.sources]
         roots = [*wanted, *recording.operations, *recording.after.values(), *recording.guards]
-        for node in ordered([*roots, *hidden], needs):
+        for node in in_order([*roots, *hidden], needs):
             operands = tuple(made[each] for each in needs(node))
             gap = next((gaps[each] for each in operands if each in gaps), None)
             if node in wanted:
@@ -74,7 +74,7 @@ class Program:
         return cls(
             {name: made[node] for name, node in varied.items()},
             {made[node]: recording.values[node] for node in wanted},
-            [node for node in ordered([*own.values(), *gaps]) if node.varies and node.operands],
+            [node for node in in_order([*own.values(), *gaps]) if node.varies and node.operands],
             [made[guard] for guard in recording.guards if made[guard].varies],
             {new: recording.places[old] for old, new in own.items() if old in recording.places},
             aliases,
@@ -96,12 +96,12 @@ class Program:
         self, change: Callable[[Node, Node], Node], roots: Iterable[Node] = ()
     ) -> tuple["Program", dict[Node, Node]]:
         """The program with `change(old, new)` for each node, and what each node has become."""
-        made = rebuilt(ordered([*self.operations, *self.guards, *roots]), change)
+        made = rebuilt(in_order([*self.operations, *self.guards, *roots]), change)
         places: dict[Node, Place] = {}
         for old, new in made.items():
             if old in self.places:
                 places.setdefault(new, self.places[old])
-        operations = ordered(made[node] for node in self.operations)
+        operations = in_order(made[node] for node in self.operations)
         program = replace(
             self,
             operations=[node for node in operations if node.varies and node.operands],
@@ -169,7 +169,7 @@ def adjoints(scalar: Node, inputs: Iterable[Node]) -> Adjoints:
     seed, forward = derived.inputs["seed"], ancestors([scalar])
     roots = [*gradients.values(), *(term for _, term in terms)]
     made = rebuilt(
-        ordered(roots, lambda node: () if node in forward else node.operands),
+        in_order(roots, lambda node: () if node in forward else node.operands),
         lambda old, new: as_node(np.ones(seed.shape)) if old is seed else new,
     )
     return Adjoints(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from derivations.graph.nodes import Contract, Map, Node
+from derivations.graph.nodes import Contract, Map, Node, in_order
 from numeric.case import Array
 from proofs_check.programs.activations import name_of
 from proofs_check.programs.losses import ABSOLUTE, BINARY, CATEGORICAL, SQUARED, Goal
 from proofs_check.programs.program import Program, Values, evaluated
-from proofs_check.programs.structure import ADD, MOVES, ancestors, carried, ordered, size, unmoved
+from proofs_check.programs.structure import ADD, MOVES, ancestors, carried, size, unmoved
 
 LOSS_NAMES = {
     SQUARED: "squared",
@@ -33,26 +33,33 @@ class Dense:
 
     def departures(self, stated: Mapping[str, object]) -> list[str]:
         """From the activations and the loss that the user has stated."""
+        hidden, each = self.activations[:-1], isinstance(stated.get("hidden"), tuple | list)
         found = {
-            "hidden": set(self.activations[:-1]),
+            "hidden": {",".join(hidden)} if each else set(hidden),
             "output": {self.activations[-1]},
             "loss": {LOSS_NAMES[self.loss]},
         }
-        return [
-            f"--{field} is {stated[field]}, but the code has {' and '.join(sorted(names))}"
+        said = {k: ",".join(x) if isinstance(x, tuple | list) else x for k, x in stated.items()}
+        words = [
+            f"--{field} is {said[field]}, but the code has {' and '.join(sorted(names))}"
             for field, names in found.items()
-            if field in stated and names - {stated[field]}
+            if field in stated and names - {said[field]}
         ]
+        if self.biases and stated.get("bias") is False:
+            words.append(f"--no-bias is given, but the code has the bias `{self.biases[0]}`")
+        return words
 
 
 def dense_network(program: Program, goal: Goal, case: Values) -> Dense | None:
     """Each layer's output must be a standard activation of its product plus its bias."""
     if len(goal.outputs) != 1 or not goal.kind:
         return None
-    nodes = ordered(goal.outputs)
+    nodes = in_order(goal.outputs)
     products = [node for node in nodes if isinstance(node.op, Contract) and node.varies]
     fed = [[x for x in node.operands if unmoved(x) not in program.names] for node in products]
     if not products or any(len(each) != 1 for each in fed) or fed[0][0].varies:
+        return None
+    if _is_activated(unmoved(fed[0][0]), case):
         return None
     names = []
     biases: list[str] = []
@@ -68,6 +75,14 @@ def dense_network(program: Program, goal: Goal, case: Values) -> Dense | None:
         names.append(_activation(values[z], values[unmoved(a)]))
     found = tuple(filter(None, names))
     return Dense(found, goal.kind, tuple(biases)) if len(found) == len(names) else None
+
+
+def _is_activated(data: Node, case: Values) -> bool:
+    """Whether the data go through an activation before the first layer."""
+    if not isinstance(data.op, Map):
+        return False
+    values = evaluated([data, *data.operands], case)
+    return any(name_of(values[x], values[data]) not in (None, "identity") for x in data.operands)
 
 
 def _source(node: Node) -> Node:

@@ -6,10 +6,10 @@ from decimal import Decimal
 import numpy as np
 
 from derivations.graph import build
-from derivations.graph.nodes import Constant, Node
+from derivations.graph.nodes import Constant, Node, in_order
 from proofs_check.programs.program import Program, evaluated
 from proofs_check.programs.recording import Place
-from proofs_check.programs.structure import ADD, CLIPS, SUBTRACT, ancestors, ordered, size
+from proofs_check.programs.structure import ADD, CLIPS, SUBTRACT, ancestors, size
 
 _EPSILON = 1e-3  # the largest in common use, that of Keras's batch normalisation
 _UNSEEN = 1e-6  # what an epsilon outside the trace, as in `1 - y + 1e-8`, can do to a gradient
@@ -42,7 +42,7 @@ def without_safeguards(
 
 def allowance(nodes: Sequence[Node]) -> float:
     """The relative difference that rounded constants behind these nodes could explain."""
-    constants = (n.op.value for n in ordered(nodes) if isinstance(n.op, Constant) and not n.shape)
+    constants = (n.op.value for n in in_order(nodes) if isinstance(n.op, Constant) and not n.shape)
     digits = [_digits(float(value)) for value in constants if np.isfinite(value) and value % 1]
     return max([_UNSEEN, *(10.0 ** (1 - n) for n in digits if n in _ROUNDED)])
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from derivations.graph.nodes import Node
+from derivations.graph.nodes import Node, in_order
 from proofs_check.programs.locating import Inquiry, distinct
 from proofs_check.programs.recording import Place
-from proofs_check.programs.structure import MOVES, ancestors, descendants, ordered, unmoved
+from proofs_check.programs.structure import MOVES, ancestors, descendants, unmoved
 
 _SAME_FACTOR = 1e-6  # two factors that were found on plain float64 values differ by far less
 
@@ -20,7 +20,7 @@ def scaled_places(inquiry: Inquiry, wrong: set[str], ratio: float) -> list[Place
     places, forward = inquiry.program.places, set(inquiry.forward)
     if not ratio:
         counts = Counter(node for claim in claims for node in inquiry.region(claim))
-        made = (n for n in ordered([claims[0].node]) if n.operands and n in places)
+        made = (n for n in in_order([claims[0].node]) if n.operands and n in places)
         zero = [places[n] for n in made if not np.any(inquiry.value(n))]
         suspects = inquiry.suspects([n for n in inquiry.nodes if n in counts], counts)
         return [*zero[:1], *suspects, *updates]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from derivations.graph.nodes import Contract, Node, Sum
+from derivations.graph.nodes import Contract, Node, Sum, in_order
 from proofs_check.programs.losses import meetings
 from proofs_check.programs.program import Program
 from proofs_check.programs.recording import Recording
@@ -19,7 +19,6 @@ from proofs_check.programs.structure import (
     ancestors,
     carried,
     descendants,
-    ordered,
     size,
     unmoved,
 )
@@ -69,7 +68,7 @@ def _self_feeding(program: Program, new: Mapping[str, Node]) -> list[str]:
     reached = {program.inputs[name]: bit[name] for name in new}  # by any path
     passed = dict(reached)  # by a path that only carries the variable along
     fed: dict[Node, int] = {}
-    for node in ordered(new.values()):
+    for node in in_order(new.values()):
         if node.varies and node.operands:
             reached[node] = passed[node] = fed[node] = 0
             for each in node.operands:
@@ -90,7 +89,7 @@ def find_step(recording: Recording) -> Step | None:
     names = _self_feeding(program, new)
     if not names:
         return None
-    spine = {n for name in names for n in ordered(carried(unmoved(new[name])), carried)}
+    spine = {n for name in names for n in in_order(carried(unmoved(new[name])), carried)}
     names = [name for name in names if unmoved(new[name]) not in spine] or names
     compared = [m for group in meetings(program, program.operations) for m in group]
     informed = descendants((meeting.node for meeting in compared), program.operations)
@@ -113,7 +112,7 @@ def find_step(recording: Recording) -> Step | None:
     inputs = {program.inputs[name] for name in names}
     learnt = descendants(inputs, program.operations)
     sizes = set(map(size, inputs))
-    beside = set(ordered((new[name] for name in names), _entry_by_entry))
+    beside = set(in_order((new[name] for name in names), _entry_by_entry))
     state = [
         name
         for name, old in program.inputs.items()
@@ -149,13 +148,13 @@ def _never_stepped(program: Program, recording: Recording, new: Sequence[Node]) 
     kept = (name for name, old in recording.before.items() if recording.after.get(name) is old)
     names = {program.made.get(recording.before[name]): name for name in reversed(list(kept))}
     found = []
-    for node in ordered(m.output for group in meetings(program, new)[:1] for m in group):
+    for node in in_order(m.output for group in meetings(program, new)[:1] for m in group):
         pair = [unmoved(each) for each in node.operands]
         for fixed, other in (pair, pair[::-1]) if len(pair) == 2 else ():
             is_weight = isinstance(node.op, Contract) and other not in program.names
             is_bias = node.op == ADD and isinstance(other.op, Contract)
             if fixed in names and fixed.shape and other.varies and not fixed.varies:
-                found += [names[fixed]] * (is_weight or is_bias)
+                found += [names[fixed]] if is_weight or is_bias else []
     return tuple(dict.fromkeys(found))
 
 
@@ -180,7 +179,7 @@ def updates(program: Program, new: Mapping[str, Node]) -> dict[Node, int]:
     """Each sum that changes a parameter, with the position of the operand that is its old value."""
     found = {}
     for name, root in new.items():
-        spine = ordered([root], carried)
+        spine = in_order([root], carried)
         holds = {program.inputs[name]}
         for node in spine:
             if not holds.isdisjoint(carried(node)):

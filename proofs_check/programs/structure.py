@@ -16,6 +16,7 @@ from derivations.graph.nodes import (
     Reshape,
     Take,
     Transpose,
+    in_order,
     slot,
 )
 
@@ -50,25 +51,9 @@ def total(nodes: Iterable[Node]) -> Node:
     return build.added([build.reshape(build.total(node), ()) for node in nodes])
 
 
-def ordered(
-    roots: Iterable[Node], operands: Callable[[Node], Iterable[Node]] = lambda node: node.operands
-) -> list[Node]:
-    """All that is reached from the roots, each node after its `operands`."""
-    done: dict[Node, None] = {}
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, ready = stack.pop()
-        if ready:
-            done[node] = None
-        elif node not in done:
-            stack.append((node, True))
-            stack += [(each, False) for each in reversed(list(operands(node))) if each not in done]
-    return list(done)
-
-
 def ancestors(roots: Iterable[Node], stops: Collection[Node] = ()) -> set[Node]:
     """With the roots themselves, and those of `stops` that are reached."""
-    return set(ordered(roots, lambda node: () if node in stops else node.operands))
+    return set(in_order(roots, lambda node: () if node in stops else node.operands))
 
 
 def spreads_a_product(output: Node) -> bool:
@@ -101,7 +86,7 @@ def rebuilt(nodes: Iterable[Node], change: Callable[[Node, Node], Node]) -> dict
 
 
 def substituted(root: Node, replacements: Mapping[Node, Node]) -> Node:
-    nodes = ordered([root], lambda node: () if node in replacements else node.operands)
+    nodes = in_order([root], lambda node: () if node in replacements else node.operands)
     return rebuilt(nodes, lambda old, new: replacements.get(old, new))[root]
 
 

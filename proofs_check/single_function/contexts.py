@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from numeric.case import Array
+from numeric.case import Array, Mask
 from numeric.rounding import Precision
+from proofs_check.conformance.parts import Grade
 from proofs_check.conformance.records import Kind
 from proofs_check.single_function.findings import Evidence
-from proofs_check.single_function.grading import Grade, Graded, Mask, grade
+from proofs_check.single_function.grading import Graded, grade
 from proofs_check.single_function.inputs import batches, complexity, thinned
 from proofs_check.single_function.records import Batch, Candidate, FunctionFinding, Point
 from proofs_check.single_function.targets import Target

@@ -7,13 +7,14 @@ import numpy as np
 
 from numeric.rounding import Precision
 from proofs_check.conformance.findings import UNCONFIRMED
+from proofs_check.conformance.parts import Grade
 from proofs_check.conformance.records import Outcome
 from proofs_check.conformance.subject import CandidateError
 from proofs_check.conformance.variants import STAND_INS
 from proofs_check.single_function import contexts, findings, inputs, power
 from proofs_check.single_function.confirm import confirmed
 from proofs_check.single_function.findings import Evidence
-from proofs_check.single_function.grading import Grade, Graded, grade
+from proofs_check.single_function.grading import Graded, grade
 from proofs_check.single_function.records import Batch, Candidate, Curve, FunctionFinding
 from proofs_check.single_function.targets import Target
 from proofs_check.single_function.variants import explain
@@ -119,7 +120,8 @@ def _examine(candidate: Candidate, target: Target, batch: Batch, tally: _Tally) 
     how, found = contexts.reduction(target, batch, swept, candidate)
     known = {finding.code for finding in tally.found}
     tally.found += [finding for finding in found if finding.code not in known]
-    tally.notes += [f"The loss of a batch is the {how} over its rows."] * bool(how)
+    if how:
+        tally.notes.append(f"The loss of a batch is the {how} over its rows.")
 
 
 def _findings(

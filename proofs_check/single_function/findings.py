@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from numeric.case import Array
+from numeric.case import Array, Mask
 from numeric.generated.catalogue import ACTIVATIONS
+from proofs_check.conformance.parts import Grade
 from proofs_check.conformance.records import Kind
-from proofs_check.single_function.grading import Grade, Graded, Mask, grade
+from proofs_check.single_function.grading import Graded, grade
 from proofs_check.single_function.inputs import complexity
 from proofs_check.single_function.records import Batch, Candidate, FunctionFinding, Point, Stretch
 from proofs_check.single_function.targets import Target, target_of

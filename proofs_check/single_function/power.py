@@ -7,7 +7,8 @@ import numpy as np
 
 from numeric.case import Array
 from numeric.rounding import FLOAT32, FLOAT64, Precision
-from proofs_check.single_function.grading import Grade, Graded, grade
+from proofs_check.conformance.parts import Grade
+from proofs_check.single_function.grading import Graded, grade
 from proofs_check.single_function.inputs import complexity
 from proofs_check.single_function.records import Batch
 from proofs_check.single_function.targets import Target

@@ -1,25 +1,32 @@
 """What a function is checked against: its definition, and its formulas with their bounds."""
 
-import ast
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+import sympy as sp
 from numpy.typing import NDArray
 
+from derivations import expressions, recognition
+from derivations.epsilon_guards import eps
 from derivations.errors import InputError, unknown_name
-from numeric import pieces
+from derivations.graph import build
+from derivations.graph.dense import Definition, costs_of, in_slots, slope_in_slots
+from derivations.graph.nodes import Graph, Input, Node, apply
+from derivations.stable import Softplus, stabilise
+from derivations.symbols import h, t, y
 from numeric.case import Array
+from numeric.dense.heads import Guards, head
 from numeric.generated.catalogue import ACTIVATIONS, LOSSES
+from numeric.graph.dense import definition_of
+from numeric.graph.running import Running, applied
 from numeric.labels import BINARY, label_values
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64, Allowance, Precision, Tracked
-from numeric.rounding.functions import load, slope_slack
-from numeric.rounding.heads import head
+from numeric.rounding.functions import slope_slack
 from numeric.rounding.tracked import Context
-from numeric.spelling import by_name
 from proofs_check.single_function.records import Batch
 
 Family = Literal["activation", "outputs", "sigmoid", "softmax"]
@@ -34,7 +41,7 @@ SPELT_OUT = {"log_sigmoid": "log(sigmoid(t))"}
 class Target:
     family: Family
     text: str  # the activation or the loss, as a name or an expression
-    source: str  # its generated formulas
+    guards: Guards = ()
 
     @property
     def variable(self) -> str:
@@ -45,23 +52,49 @@ class Target:
         """What ranges are given in."""
         return "max |z|" if self.family == "softmax" else self.variable
 
-    @cached_property
-    def _calls(self) -> list[ast.Call]:
-        return [node for node in ast.walk(ast.parse(self.source)) if isinstance(node, ast.Call)]
+    @property
+    def is_on_logits(self) -> bool:
+        return self.family in ON_LOGITS.values()
 
     @cached_property
-    def operations(self) -> set[str]:
-        """The functions that its derived formulas call, however the user spelt them."""
-        return {call.func.id for call in self._calls if isinstance(call.func, ast.Name)}
+    def definition(self) -> Definition:
+        """A loss on logits is the head of a network."""
+        return definition_of(Objective(output=self.family), 1)
+
+    @cached_property
+    def formulas(self) -> dict[str, sp.Expr]:
+        """Its value and its slope, as a `Map` takes them. A loss on logits has its outputs'."""
+        if self.family == "activation":
+            expr, variables = expressions.activation(self.text), [t]
+        else:
+            expr, variables = expressions.distance(self.text), [h, y]
+        found = {"value": in_slots(expr, *variables), "slope": slope_in_slots(expr, *variables)}
+        for guard, _ in self.guards:
+            found["value" if guard.replaces == "cost" else "slope"] = in_slots(
+                guard.expr, h, y, eps
+            )
+        return found
+
+    def graph(self, width: int) -> Graph:
+        """From one row's x and y to its value."""
+        x, labels = (Node(Input(), (), (width,)) for _ in "xy")
+        if self.is_on_logits:
+            value = costs_of(self.definition.output, self.definition.distance, x, labels)
+        else:
+            value = apply(self.formulas["value"], x, labels)
+        return Graph({"x": x, "y": labels}, {"value": build.total(value)})
 
     @cached_property
     def constants(self) -> list[float]:
-        named = (call for call in self._calls if getattr(call.func, "id", "") == "real")
-        return [float(ast.literal_eval(call.args[0])) for call in named]
+        return [float(c) for expr in self.formulas.values() for c in expressions.constants_of(expr)]
 
-    @property
+    @cached_property
     def has_pieces(self) -> bool:
-        return "select" in self.operations
+        return any(expr.has(sp.Piecewise) for expr in self.formulas.values())
+
+    @cached_property
+    def has_softplus(self) -> bool:
+        return any(stabilise(expr).has(Softplus) for expr in self.formulas.values())
 
     @cached_property
     def labels(self) -> list[float]:
@@ -77,21 +110,18 @@ class Target:
         """Those of the outputs 0 and 1 at which the loss is infinite, as a cross-entropy is."""
         if self.family != "outputs":
             return []
-        h, y = np.repeat(BINARY, len(self.labels)), np.tile(self.labels, len(BINARY))
-        costs = evaluate(self, Batch(h[:, None], y[:, None]), FLOAT64, Allowance.STABLE)
-        return sorted(set(h[np.isinf(costs.parts["value"].value[:, 0])].tolist()))
+        ends, labels = np.repeat(BINARY, len(self.labels)), np.tile(self.labels, len(BINARY))
+        costs = evaluate(self, Batch(ends[:, None], labels[:, None]), FLOAT64, Allowance.STABLE)
+        return sorted(set(ends[np.isinf(costs.parts["value"].value[:, 0])].tolist()))
 
     def position(self, batch: Batch) -> Array:
         return np.asarray(abs(batch.x).max(axis=1) if self.family == "softmax" else batch.x[:, 0])
 
     def inputs(self, batch: Batch, row: int) -> dict[str, Any]:
-        x, y = batch.x[row].tolist(), batch.y[row].tolist()
+        x, label = batch.x[row].tolist(), batch.y[row].tolist()
         if self.family == "activation":
             return {"t": x[0]}
-        return {"z": x, "y": y} if self.family == "softmax" else {self.variable: x[0], "y": y[0]}
-
-    def patched(self, formulas: str) -> "Target":
-        return replace(self, source=f"{self.source}\n{formulas}")
+        return {"z": x, "y": label} if len(x) > 1 else {self.variable: x[0], "y": label[0]}
 
 
 def target_of(against: str) -> Target:
@@ -102,19 +132,13 @@ def target_of(against: str) -> Target:
         )
     text = SPELT_OUT.get(against, against)
     if text in ON_LOGITS:
-        family = ON_LOGITS[text]
-        return Target(family, "cross-entropy", pieces.formula_source(Objective(output=family)))
+        return Target(ON_LOGITS[text], "cross-entropy")
     words = set(re.findall(r"[A-Za-z_]\w*", text))
     if text in LOSSES or words & {"h", "y"}:
-        if text not in LOSSES:
-            from derivations.recognition import loss_name
-
-            text = loss_name(text, softmax=False)
-        return Target("outputs", text, pieces.loss_source(Objective(loss=text)))
+        return Target("outputs", text if text in LOSSES else recognition.loss_name(text, False))
     if text not in ACTIVATIONS and "t" not in words and re.fullmatch(r"[A-Za-z][\w -]*", text):
         raise unknown_name("function", text, (*ACTIVATIONS, *SPELT_OUT, *LOSSES, *ON_LOGITS))
-    text = by_name(Objective(hidden=text)).hidden
-    return Target("activation", text, pieces.activation_source(text, "rho"))
+    return Target("activation", text if text in ACTIVATIONS else recognition.activation_name(text))
 
 
 class _RowContext(Context):
@@ -144,33 +168,17 @@ def evaluate(
     given = context.given(batch.x.T)
     flushed = np.where(given.size < precision.underflow, given.size, given.error * (given.size > 0))
     x = Tracked(given.value, flushed + blur * np.maximum(given.size, 1), context)
-    y = Tracked(batch.y.T, abs(batch.y - precision.round(batch.y)).T, context)
-    f = load(target.source, context)
-    shape = x.value.shape
+    labels = Tracked(batch.y.T, abs(batch.y - precision.round(batch.y)).T, context)
+    arithmetic = Running(context)
     with np.errstate(all="ignore"):
-        if target.family == "activation":
-            value, slope = f.rho(x).spread(shape), f.rho_slope(x).spread(shape)
-            slope = slope.widened(slope_slack(value, slope))
-        elif target.family == "outputs":
-            value, slope = f.distance(x, y).spread(shape), f.distance_slope(x, y).spread(shape)
+        if target.is_on_logits:
+            result = head(target.definition, x, labels, target.guards)
+            value = arithmetic.summed(lambda a: a.sum(0)[None], result.costs, scattered=False)
+            slope = result.deltas
         else:
-            objective = Objective(output=target.family)
-            result = head(f, pieces.chain_source(objective) + _unfused(objective), x, y, objective)
-            value, slope = _summed(result.costs), result.deltas
+            epsilons = [arithmetic.number(epsilon) for _, epsilon in target.guards]
+            value, slope = (applied(f, x, labels, *epsilons) for f in target.formulas.values())
+        if target.family == "activation":
+            slope = slope.widened(slope_slack(value, slope))
     overflows = np.broadcast_to(context.overflows, len(batch))[:, None]
     return Formulas({"value": value.T, "slope": slope.T}, overflows)
-
-
-def _unfused(objective: Objective) -> str:
-    output = (
-        pieces.read_piece("softmax")
-        if objective.softmax
-        else pieces.activation_source(objective.output, "output")
-    )
-    return f"\n{output}\n{pieces.loss_source(objective)}"
-
-
-def _summed(costs: Tracked) -> Tracked:
-    rounding = costs.size.sum(axis=0) * costs.context.precision.gamma(len(costs.value) - 1)
-    error = costs.error.sum(axis=0) + rounding
-    return Tracked(costs.value.sum(axis=0)[None], error[None], costs.context)

@@ -1,14 +1,15 @@
 """Explains numbers outside the bound by a known approximation that reproduces them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from numeric.generated.guards import GRADIENT_GUARDS, LOSS_GUARDS, OUTPUT_GUARDS
+from derivations.epsilon_guards import gradient_guards, loss_guards
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision
+from proofs_check.conformance.parts import Grade
 from proofs_check.conformance.variants import STAND_INS
-from proofs_check.single_function.grading import Grade, Graded, grade
+from proofs_check.single_function.grading import Graded, grade
 from proofs_check.single_function.records import Batch
 from proofs_check.single_function.targets import Target, evaluate, target_of
 
@@ -65,13 +66,9 @@ def _variants(target: Target, part: str, precision: Precision) -> Iterator[Varia
         yield Variant(code, description, target_of(other), precision)
     if target.text != "cross-entropy":
         return
-    if target.family == "outputs":
-        guards = OUTPUT_GUARDS[part == "slope"]
-    else:
-        table = LOSS_GUARDS if part == "value" else GRADIENT_GUARDS
-        guards = table[target.family == "softmax"]
-    for guard in guards:
+    guards = (loss_guards if part == "value" else gradient_guards)(target.family == "softmax")
+    for guard in (each for each in guards if target.is_on_logits or each.replaces != "delta"):
         for epsilon in EPSILONS:
-            guarded = target.patched(f"eps = real({epsilon!r})\n{guard.source}")
+            guarded = replace(target, guards=((guard, epsilon),))
             description = guard.description.format(eps=f"{epsilon:.3g}")
             yield Variant(guard.code, description, guarded, precision)

@@ -55,6 +55,14 @@ class Space:
         least = min(self.min_outputs, K or self.min_outputs)
         return replace(self, depths=tuple(depths), sizes=sizes, outputs=outputs, min_outputs=least)
 
+    def suiting(self, objective: Objective) -> "Space":
+        """At the one depth that a list of hidden activations is for."""
+        if objective.layers is None:
+            return self
+        if not self._has_depth(objective.layers):
+            objective.activations(len(self.sizes) - 1 if self.sizes else self.depths[0])  # raises
+        return replace(self, depths=(objective.layers,))
+
     def _has_depth(self, depth: int) -> bool:
         if self.sizes:
             return depth == len(self.sizes) - 1
@@ -124,7 +132,7 @@ def build(recipe: Recipe, objective: Objective, space: Space, precision: Precisi
         thetas[-1][:, 0] = np.where(Y[0] > 0.5, 1, -1) * rng.choice([12, 20, 40, 100])
     if space.every_class:
         Y[rng.permutation(m)[: sizes[-1]]] = np.eye(sizes[-1])
-    for index in space.without_bias:
+    for index in space.without_bias if objective.bias else range(len(thetas)):
         thetas[index][:, 0] = 0
     lam = recipe.lam if space.lam is None else space.lam
     return Case(tuple(map(precision.round, thetas)), precision.round(X), precision.round(Y), lam)

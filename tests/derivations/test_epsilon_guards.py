@@ -5,8 +5,8 @@ from itertools import product
 import mpmath as mp
 import pytest
 
-from numeric.generated import guards
-from tests.support.formula_text import run_formulas
+from derivations import symbols
+from derivations.epsilon_guards import eps, gradient_guards, loss_guards
 
 EPS, LABEL = 0.125, 0.25
 OUTPUTS = (0.0625, 0.625, 0.9375)  # below, between and above the clips
@@ -44,43 +44,27 @@ def slopes(rest):
     }
 
 
-def described(table, formulas):
-    """Each guard's functions, the formula that it should follow, and an output to try."""
+def value(guard, h):
+    return float(guard.expr.subs({symbols.h: h, symbols.y: LABEL, eps: EPS}))
+
+
+def assert_described(table, formulas):
     for guard, h in product(table, OUTPUTS):
         words = max((w for w in formulas if guard.description.endswith(w)), key=len)
-        yield run_formulas(guard.source, eps=EPS), pytest.approx(float(formulas[words](h))), h
-
-
-def logit(h):
-    return mp.log(h / (1 - h))
+        assert value(guard, h) == pytest.approx(float(formulas[words](h)))
 
 
 @pytest.mark.parametrize(("softmax", "count"), [(False, 5), (True, 3)])
 def test_the_guarded_costs(softmax, count):
-    table = guards.LOSS_GUARDS[softmax]
-    assert len(set(table)) == count
-    for f, cost, h in described(table, costs(0 if softmax else 1 - LABEL)):
-        assert (f.cost(9, h, 9, LABEL) if softmax else f.cost(logit(h), LABEL)) == cost
+    table = loss_guards(softmax)
+    assert [guard.replaces for guard in set(table)] == ["cost"] * count
+    assert_described(table, costs(0 if softmax else 1 - LABEL))
 
 
 @pytest.mark.parametrize(("softmax", "count"), [(False, 7), (True, 4)])
-def test_the_guarded_deltas(softmax, count):
-    *table, residual = guards.GRADIENT_GUARDS[softmax]
-    assert len(set(table)) == count
-    for f, slope, h in described(table, slopes(0 if softmax else 1 - LABEL)):
-        if softmax:
-            assert -f.pull(9, h, 9, LABEL) / h == slope == f.delta(9, h, 9, 3, LABEL) / h - 3
-        else:
-            assert f.delta(logit(h), LABEL) / (h * (1 - h)) == slope
-    for h in OUTPUTS:
-        arguments = (9, h, 9, 3) if softmax else (logit(h),)
-        delta = run_formulas(residual.source, eps=EPS).delta(*arguments, LABEL)
-        assert delta == pytest.approx(clip(h) - LABEL)
-
-
-def test_the_guards_of_a_loss_that_is_handed_probabilities():
-    assert [len(set(guards.OUTPUT_GUARDS[slope])) for slope in (False, True)] == [2, 4]
-    for f, cost, h in described(guards.OUTPUT_GUARDS[False], costs(1 - LABEL)):
-        assert f.distance(h, LABEL) == cost
-    for f, slope, h in described(guards.OUTPUT_GUARDS[True], slopes(1 - LABEL)):
-        assert f.distance_slope(h, LABEL) == slope
+def test_the_guarded_slopes(softmax, count):
+    *table, residual = gradient_guards(softmax)
+    assert [guard.replaces for guard in set(table)] == ["slope"] * count
+    assert_described(table, slopes(0 if softmax else 1 - LABEL))
+    assert residual.replaces == "delta"
+    assert [value(residual, h) for h in OUTPUTS] == [clip(h) - LABEL for h in OUTPUTS]

@@ -2,7 +2,7 @@
 
 import pytest
 import sympy as sp
-from sympy import erf, exp, log, tanh
+from sympy import cosh, erf, exp, log, sinh, tanh
 
 from derivations.stable import Erfc, Expm1, Log1p, Sigmoid, Softplus, stabilise, unfold
 from derivations.symbols import t, y
@@ -19,6 +19,7 @@ from derivations.symbols import t, y
         (3 - 3 * tanh(t) ** 2, 12 * Sigmoid(2 * t) * Sigmoid(-2 * t)),
         (1 + tanh(t), 2 * Sigmoid(2 * t)),
         (1 - tanh(t), 2 * Sigmoid(-2 * t)),
+        (y * sinh(t - y) / cosh(t - y), y * tanh(t - y)),
         (1 + erf(t), Erfc(-t)),
         (y - y * exp(t) + t, t - y * Expm1(t)),
         (sp.sin(log(1 + t * y)), sp.sin(Log1p(t * y))),

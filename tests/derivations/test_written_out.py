@@ -8,6 +8,7 @@ from derivations.losses import LOSSES, SOFTMAX_LOSSES
 from derivations.network import REDUCTIONS
 from derivations.symbols import lam, t
 from derivations.written_out import Expanded, logit, name_units, rho, rho_slope
+from proofs_check.claims.library.recurrence import by_the_reverse_pass
 from tests.support.plain_network import assert_follows, random_problem, softmax
 
 SOFTMAX = {"output": None, "distance": SOFTMAX_LOSSES["cross-entropy"]}
@@ -19,7 +20,7 @@ def at(problem, expanded, *expressions):
     symbols = [entry for each in (*expanded.thetas, expanded.X, expanded.Y) for entry in each]
     values = [entry for each in (*thetas, X.T, Y.T) for entry in each.ravel()]
     modules = [{"rho": np.sin, "rho_slope": np.cos, "logit": lambda z: z}, "numpy"]
-    return sp.lambdify([*symbols, lam], expressions, modules, docstring_limit=0)(*values, 0.7)
+    return sp.lambdify([*symbols, lam], list(expressions), modules, docstring_limit=0)(*values, 0.7)
 
 
 @pytest.mark.parametrize("head", ["sigmoid", "softmax"])
@@ -28,7 +29,9 @@ def test_both_routes_give_the_plain_networks_gradient(head):
     fields = SOFTMAX if head == "softmax" else {}
     plain = {"output": softmax, "cost": lambda h, y: -y * np.log(h)} if fields else {}
     expanded, problem = Expanded(sizes, m, **fields), random_problem(sizes, m)
-    J, *grads = at(problem, expanded, expanded.J, *expanded.gradient, *expanded.recurrence())
+    J, *grads = at(
+        problem, expanded, expanded.J, *expanded.gradient, *by_the_reverse_pass(expanded)
+    )
     for route in (grads[:2], grads[2:]):
         assert_follows((J, route), *problem, 0.7, hidden=np.sin, **plain)
 
@@ -37,13 +40,13 @@ def test_penalised_biases_join_both_routes():
     plain, penalised = (Expanded((1, 1), 2, penalize_bias=choice) for choice in (False, True))
     bias = plain.thetas[0][0, 0]
     assert sp.expand(penalised.J - plain.J) == lam * bias**2 / 4
-    extra = sp.expand(penalised.recurrence()[0] - plain.recurrence()[0])
+    extra = sp.expand(by_the_reverse_pass(penalised)[0] - by_the_reverse_pass(plain)[0])
     assert extra.tolist() == [[lam * bias / 2, 0]]
 
 
 def test_the_recurrence_lists_its_layers_in_order():
     expanded = Expanded((1, 2, 1, 1), 1, hidden=t, output=t, distance=LOSSES["squared"])
-    assert [grad.shape for grad in expanded.recurrence()] == [(2, 2), (1, 3), (1, 2)]
+    assert [grad.shape for grad in by_the_reverse_pass(expanded)] == [(2, 2), (1, 3), (1, 2)]
 
 
 def test_a_mean_over_all_outputs_divides_by_their_number():

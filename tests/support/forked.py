@@ -6,7 +6,7 @@ import os
 import warnings
 
 from backproof.file_readers import matlab
-from backproof.workers import WorkerError
+from backproof.process.workers import WorkerError
 
 
 def run_forked(function, arguments, timeout):

@@ -1,7 +1,7 @@
 """A network for either PyTorch or JAX, and a check that is quick enough to run many times."""
 
-from backproof import checking
 from backproof.adapters.frameworks import bind_framework
+from backproof.networks import checking
 from numeric.rounding import FLOAT64, precision_of
 from proofs_check.strategies.networks import Recipe, build
 

@@ -1,6 +1,5 @@
 """scikit-learn's MLPClassifier and MLPRegressor, through the step that all their solvers share."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from backproof.adapters.binding import Binding
-from backproof.adapters.calling import call, numpy_type
+from backproof.adapters.calling import call, numpy_type, parameters
 from backproof.adapters.native import native_subject
 from derivations.errors import InputError, unknown_name
 from numeric.objective import Objective
@@ -56,7 +55,7 @@ def bind_estimator(given: Any, precision: Precision | None, fields: Mapping[str,
         model.alpha = lam
         model.coefs_ = [theta[:, 1:].T for theta in thetas]
         model.intercepts_ = [theta[:, 0] for theta in thetas]
-        weights = [None] * ("sample_weight" in inspect.signature(model._backprop).parameters)
+        weights = [None for p in parameters(model._backprop) if p.name == "sample_weight"]
         scratch = [X, *[None] * depth], [None] * depth, [None] * depth, [None] * depth
         J, coefs, intercepts = model._backprop(
             X, Y.astype(numpy_type(precision)), *weights, *scratch

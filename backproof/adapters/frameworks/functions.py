@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.binding import Binding
-from backproof.adapters.calling import call
-from backproof.adapters.frameworks.probes import attempt, probe
+from backproof.adapters.calling import attempt, call, takes
+from backproof.adapters.frameworks.probes import probe
 from backproof.adapters.frameworks.shapes import narrowed
 from backproof.adapters.limits import limited
 from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import Precision
-from proofs_check.conformance.subject import CandidateError
 from proofs_check.strategies.networks import Space
 
 _HOMES = {"torch": "torch", "jax": "jax", "jaxlib": "jax"}
@@ -29,15 +28,17 @@ _DEPTHS = (2, 1, 3, 4, 5)
 def bind_function(
     f: Any, precision: Precision | None, fields: Mapping[str, Any], limits: Space
 ) -> Binding | None:
-    if not _takes_four(f):
+    if isinstance(f, type) or not callable(f) or not takes(f, 4):
         return None
     named = set(_frameworks_named(f))
     if not named and not {"torch", "jax"} & set(sys.modules):
         return None
     cases = {len(sizes) - 1: probe(sizes) for sizes in _trial_sizes(limits)}
-    refused, result = [], None
+    refused, result, has_biases = [], None, fields.get("bias", True)
     for case in cases.values():
-        if (result := _on_numpy(f, case)) is not None:
+        if (
+            result := attempt(partial(_on_numpy, f), case if has_biases else case.without_biases())
+        ) is not None:
             break
         refused.append(case)
     if isinstance(result, np.floating):
@@ -50,12 +51,12 @@ def bind_function(
     trials = {name: [*cases.values()] if name in evident else refused for name in loaded}
     frameworks = [name for name in loaded if trials[name]]
     offers = [
-        (name, offer)
+        (name, offer if has_biases else offer.without_biases())
         for name in frameworks
         for offer in import_module(f"{__package__}.{name}_functions").offers(f, precision)
     ]
     for name, offer in offers:
-        if any(attempt(offer.subject, case) for case in trials[name]):
+        if any(attempt(offer.subject.evaluate, case) for case in trials[name]):
             binding = limited(_at_its_depth(offer, cases), limits)
             compiles = name == "jax" and not binding.subject.space.sizes
             return narrowed(binding, Objective(**fields)) if compiles else binding
@@ -75,7 +76,7 @@ def _trial_sizes(limits: Space) -> list[tuple[int, ...]]:
 
 def _at_its_depth(binding: Binding, cases: dict[int, Case]) -> Binding:
     """Code that runs at one depth only is written for it. Any other refusal is an error."""
-    running = (depth for depth, case in cases.items() if attempt(binding.subject, case))
+    running = (depth for depth, case in cases.items() if attempt(binding.subject.evaluate, case))
     depth = next(running)
     space, notes = binding.subject.space, binding.notes
     if len(cases) > 1 and not next(running, None):
@@ -86,21 +87,8 @@ def _at_its_depth(binding: Binding, cases: dict[int, Case]) -> Binding:
     return replace(binding, subject=replace(binding.subject, space=space), notes=notes)
 
 
-def _takes_four(f: Any) -> bool:
-    if isinstance(f, type) or not callable(f):
-        return False
-    try:
-        inspect.signature(f).bind(*range(4))
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
 def _on_numpy(f: Any, case: Case) -> Any:
-    try:
-        return call(f, [t.copy() for t in case.thetas], case.X.copy(), case.Y.copy(), case.lam)
-    except CandidateError:
-        return None
+    return call(f, [t.copy() for t in case.thetas], case.X.copy(), case.Y.copy(), case.lam)
 
 
 def _home(value: Any) -> Iterator[str]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from numeric.case import Case
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64
-from proofs_check.conformance.subject import Answer, CandidateError, Subject
 from proofs_check.strategies.networks import Recipe, Space, build
 
 
@@ -15,10 +14,3 @@ def probe(
     """A case with one-hot labels, in numbers that every precision holds."""
     recipe = Recipe(tuple(sizes), m, lam, "dyadic", 0)
     return build(recipe, Objective(), Space(one_hot=True, without_bias=without_bias), FLOAT64)
-
-
-def attempt(subject: Subject, case: Case) -> Answer | None:
-    try:
-        return subject.evaluate(case)
-    except CandidateError:
-        return None

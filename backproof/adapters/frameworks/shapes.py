@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from backproof.adapters.binding import Binding
-from backproof.adapters.frameworks.probes import attempt
+from backproof.adapters.calling import attempt
 from numeric.objective import Objective
 from numeric.rounding import FLOAT64
 from proofs_check.conformance.judge import Standard, judge
@@ -43,7 +43,7 @@ def _gravity(subject: Subject, objective: Objective, sizes: tuple[int, ...]) -> 
     for seed, style in enumerate(("dense", "dyadic", "ties", "dense")):
         recipe = Recipe(sizes, 3, (0.5, 3.0)[seed % 2], style, seed)
         case = build(recipe, objective, subject.space, subject.precision or FLOAT64)
-        answer = attempt(subject, case)
+        answer = attempt(subject.evaluate, case)
         if answer is None:
             return 2
         judgement = judge(case, answer, Standard(objective, subject.precision or answer.precision))

@@ -1,14 +1,13 @@
 """A private copy of a PyTorch module and its loss, into which each case's weights are loaded."""
 
 import copy
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from backproof.adapters.calling import call
+from backproof.adapters.calling import call, positional
 from backproof.adapters.frameworks.torch_originals import own_weights_only
 from derivations.errors import InputError
 from numeric.case import Case
@@ -165,13 +164,9 @@ def _copy_hooks(old: Any, new: Any, module: Any) -> None:
 def _taken(function: Callable[..., Any], before_lam: int) -> int:
     """How many positional arguments to give it. A default does not hide lam."""
     function = function.forward if isinstance(function, torch.nn.Module) else function
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # written in C++ or TorchScript
-        return 0
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    needed = sum(p.default is p.empty for p in positional)
-    following = [type(p.default) for p in positional[needed : needed + 1]]
+    listed = positional(function)
+    needed = sum(p.default is p.empty for p in listed)
+    following = [type(p.default) for p in listed[needed : needed + 1]]
     return needed + (needed == before_lam and following == [float])
 
 

@@ -18,7 +18,8 @@ from backproof.adapters.frameworks.torch_originals import own_weights_only
 from backproof.adapters.frameworks.torch_reading import Reading, read
 from derivations.errors import InputError
 from numeric.case import Case
-from numeric.rounding import Precision, precision_of, reference
+from numeric.dense.reference import reference
+from numeric.rounding import Precision, precision_of
 from proofs_check.conformance.records import Finding
 from proofs_check.conformance.subject import Answer, CandidateError, Subject
 
@@ -44,6 +45,7 @@ def bind_module(given: Any, precision: Precision | None, fields: Mapping[str, An
         notes,
         layer_name=lambda index: f"{names[index]}.weight".lstrip("."),
         cautions=tuple(_cautions(network)),
+        has_biases=len(network.without_bias) < len(names),
     )
 
 

@@ -21,9 +21,10 @@ from backproof.adapters.frameworks.torch_objectives import total_loss
 from backproof.adapters.frameworks.torch_steps import ONLY_DENSE, Steps, arrange, watch
 from derivations.errors import InputError
 from numeric.case import Case
+from numeric.dense.reference import reference
 from numeric.generated.catalogue import REDUCTIONS
 from numeric.objective import Objective
-from numeric.rounding import FLOAT64, Precision, reference
+from numeric.rounding import FLOAT64, Precision
 from proofs_check.conformance import variants
 from proofs_check.conformance.judge import Standard, judge
 from proofs_check.conformance.subject import Answer, CandidateError
@@ -66,9 +67,11 @@ class _Reader:
     ) -> None:
         self.network, self.steps, self.precision, self.fields = network, steps, precision, fields
         self.last = steps.unit(steps.last) if steps.last else None
-        self.hidden = steps.unit(steps.hidden) if steps.hidden else "identity"
-        if self.hidden in ("softmax", "log_softmax"):
-            self.hidden = None
+        each = [steps.unit([step]) for step in steps.hidden]
+        known = tuple(name for name in each if name and name not in ("softmax", "log_softmax"))
+        self.hidden: str | tuple[str, ...] | None = None
+        if len(known) == len(each):
+            self.hidden = known if len(set(known)) > 1 else next(iter(known), "identity")
 
     def read(self, fixed: Space) -> Reading:
         # Narrow layers give sharper bounds and smaller counterexamples than the module's own.
@@ -156,8 +159,6 @@ class _Reader:
             )
         if "hidden" not in fields and self.hidden is None:
             unknown = [step for step in steps.hidden if not steps.unit([step])]
-            if not unknown and len({steps.unit([step]) for step in steps.hidden}) > 1:
-                raise InputError(f"The hidden layers have different activations. {ONLY_DENSE}")
             raise InputError(
                 f"{(unknown or steps.hidden)[0]} is not a known activation. Name it with --hidden "
                 "or Objective(hidden=...), as a name or an expression in t."
@@ -169,7 +170,8 @@ class _Reader:
             )
         if twice := self.squashed_twice(space):
             return twice
-        contradicted = not steps.apply(steps.hidden, fields.get("hidden", self.hidden))
+        hidden = Objective(fields.get("hidden", self.hidden)).activations(len(steps.hidden) + 1)
+        contradicted = not all(map(steps.apply, ([step] for step in steps.hidden), hidden))
         if "output" in fields and self.last not in ("identity", "log_softmax"):
             contradicted |= not steps.apply(steps.last, fields["output"])
         if contradicted or ("loss" in fields and not _is_pytorch_s(network.loss)):

@@ -23,7 +23,7 @@ from numeric.case import Array
 from numeric.rounding import FLOAT32, FLOAT64, Precision, precision_of
 from proofs_check.conformance.subject import CandidateError
 
-ONLY_DENSE = "Only linear layers with one activation between them can be checked."
+ONLY_DENSE = "Only linear layers with an activation between them can be checked."
 
 _POINTS = 600  # in each sweep
 _ROUNDINGS = 16  # that a formula for an activation may differ by from PyTorch's

@@ -122,7 +122,8 @@ def _header(file: Path) -> tuple[inspect.Signature, int]:
     parameters = []
     for index, word in enumerate(filter(str.strip, (header[2] or "").split(","))):
         name = word.partition("=")[0].strip()
-        name = name + "_" * keyword.iskeyword(name) if name.isidentifier() else f"unused_{index}"
+        name = name if name.isidentifier() else f"unused_{index}"
+        name = f"{name}_" if keyword.iskeyword(name) else name
         variadic = inspect.Parameter.VAR_POSITIONAL if name == "varargin" else None
         parameters.append(
             inspect.Parameter(name, variadic or inspect.Parameter.POSITIONAL_OR_KEYWORD)

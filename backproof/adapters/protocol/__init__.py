@@ -58,13 +58,20 @@ def bind_command(
             raise InputError(f"Cannot check {command!r}. {error}") from None
         greeting = greetings[0]
         held_to = precision or greeting.precision
-        demand_digits(printed, greeting.space, greeting.objective, held_to)
+        objective = greeting.objective
+        demand_digits(
+            printed if objective.bias else lambda case: printed(case.without_biases()),
+            greeting.space,
+            objective,
+            held_to,
+        )
         notes = []
         if greeting.limits:
             notes.append(f"The program limits its inputs to {json.dumps(greeting.limits)}.")
         if takes_steps:
             notes.append("The gradient is read off an update step, as (thetas - new) / rate.")
-        yield Binding(Subject(evaluate, greeting.space, held_to), (greeting.objective,), (*notes,))
+        binding = Binding(Subject(evaluate, greeting.space, held_to), (objective,), (*notes,))
+        yield binding if objective.bias else binding.without_biases()
     finally:
         process.stop(grace=1.0)
 

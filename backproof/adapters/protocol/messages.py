@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from backproof.adapters.steps import gradient_of_step
-from backproof.formats import check_version, read_objective, read_precision
+from backproof.stored.formats import check_version, read_objective, read_precision
 from derivations.errors import InputError, unknown_name
 from numeric.case import Array, Case
 from numeric.objective import Objective
@@ -94,7 +94,7 @@ def _object(line: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         message = None
     if not isinstance(message, dict):
-        shown = text[:80] + "..." * (len(text) > 80)
+        shown = f"{text[:80]}..." if len(text) > 80 else text
         raise CandidateError(
             f"Not a JSON object: {shown!r}. Write one object a line to standard output, and "
             "anything else to standard error."
@@ -110,7 +110,7 @@ def read_greeting(line: bytes) -> Greeting:
         raise InputError(f"Its first line must be a greeting such as {_HELLO}.")
     precision = read_precision(message.pop("dtype"))
     objective = read_objective(message.pop("objective", {}))
-    return Greeting(precision, _space(message), objective, message)
+    return Greeting(precision, _space(message).suiting(objective), objective, message)
 
 
 def _space(limits: dict[str, Any]) -> Space:

@@ -40,7 +40,7 @@ class Process:
         self._arguments, self._greet, self._folder = arguments, greet, folder
         self._patience = patience
         self._child: _Child | None = None
-        self._starts = 0
+        self._has_run = False
         self._restarting = 0.0
         self._given_up = ""
 
@@ -56,8 +56,8 @@ class Process:
         try:
             self._greet(self._line(child, "its greeting"))
         finally:
-            self._restarting += (time.monotonic() - began) * bool(self._starts)
-            self._starts += 1
+            self._restarting += time.monotonic() - began if self._has_run else 0
+            self._has_run = True
         return child
 
     def ask(self, request: bytes) -> bytes:

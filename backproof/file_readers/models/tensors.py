@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backproof.extras import install_advice
 from backproof.file_readers.arrays import zip_names
 from backproof.file_readers.limits import ZIP, FilePath, check_shape, check_size, first_bytes
+from backproof.process.extras import install_advice
 from derivations.errors import InputError
 from derivations.process_state import warnings_ignored
 

@@ -9,7 +9,7 @@ import numpy as np
 from backproof.file_readers.arrays import Arrays
 from backproof.file_readers.limits import FilePath, listed
 from backproof.file_readers.models.model import Model, activation, not_covered
-from backproof.formats import check_version
+from backproof.stored.formats import check_version
 from derivations.errors import InputError
 from numeric.files import write_atomically
 

@@ -12,14 +12,15 @@ import numpy as np
 import sympy as sp
 from hypothesis import strategies as st
 
+from derivations import symbols
 from derivations.activations import ACTIVATIONS
+from derivations.graph.dense import in_slots
 from derivations.symbols import t
 from numeric import kernels
+from numeric.graph.running import applied
 from numeric.lipschitz import analyse
 from numeric.lipschitz.analysis import Verdict
-from numeric.pieces import activation_source
 from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision
-from numeric.rounding.functions import load
 from numeric.rounding.tracked import Context
 from proofs_check.claims.claim import Claim, Expected, claim, provided
 from proofs_check.claims.relations import AtMost, Decision, Relation
@@ -87,7 +88,7 @@ def kernel_r1(activation: str, s: float, t: float, precision: Precision) -> Rela
         return AtMost(np.inf, abs(t - s))
     context = Context(precision, Allowance.STABLE)
     with np.errstate(all="ignore"):
-        bound = load(activation_source(activation, "rho"), context).rho(context.exact(points))
+        bound = applied(in_slots(ACTIVATIONS[activation], symbols.t), context.exact(points))
     first, second = map(Fraction, values.tolist())
     rounding = sum(map(Fraction, np.broadcast_to(bound.error, 2).tolist()))
     return AtMost(abs(second - first), abs(Fraction(t) - Fraction(s)) + rounding)

@@ -1,5 +1,6 @@
-"""The compiled kernels against the two routes that share no code with them."""
+"""The tuned dense kernel against the graph, and against two routes that share no code with it."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
@@ -14,13 +15,15 @@ from derivations.symbols import lam
 from derivations.written_out import Expanded
 from numeric import kernels
 from numeric.case import Array, Case
+from numeric.dense.balls import enclose
+from numeric.dense.reference import reference
 from numeric.enclosure.intervals import Interval
-from numeric.enclosure.network import enclose
 from numeric.generated.catalogue import ACTIVATIONS
 from numeric.objective import Objective
-from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision, reference
+from numeric.rounding import FLOAT32, FLOAT64, Allowance, Precision
 from proofs_check.claims.claim import Claim, claim
 from proofs_check.claims.relations import Relation, Within
+from proofs_check.conformance.parts import own_rounding
 from proofs_check.strategies.networks import Space, cases
 
 # Compiling an objective takes seconds, so these few share out every activation, loss and kind of
@@ -56,11 +59,8 @@ def extreme_cases(objective: Objective) -> Iterator[Case]:
             yield Case(thetas, X, Y, 0.5)
 
 
-def kernels_within(
-    right: list[Interval[Any]], case: Case, objective: Objective, precision: Precision
-) -> Iterator[Relation]:
-    """The kernels' loss and gradients lie in `right`, give or take their rounding bound."""
-    bound = reference(case, objective, precision, Allowance.STABLE)
+def _run(case: Case, objective: Objective, precision: Precision) -> list[Array]:
+    """The kernels' loss, and then their gradients."""
     *thetas, X, Y = (array.astype(precision.name) for array in (*case.thetas, case.X, case.Y))
     try:
         J, grads = kernels.loss_and_grad(thetas, X, Y, case.lam, objective)
@@ -68,8 +68,16 @@ def kernels_within(
         raise
     except InputError:  # the case is valid, so this is the kernels' answer to a NaN or inf
         J, grads = np.nan, [np.full_like(theta, np.nan) for theta in thetas]
-    names = ["J", *(f"grads[{layer}]" for layer in range(len(grads)))]
-    results = [np.asarray(J), *grads]
+    return [np.asarray(J), *grads]
+
+
+def kernels_within(
+    right: list[Interval[Any]], case: Case, objective: Objective, precision: Precision
+) -> Iterator[Relation]:
+    """The kernels' loss and gradients lie in `right`, give or take their rounding bound."""
+    bound = reference(case, objective, precision, Allowance.STABLE)
+    results = _run(case, objective, precision)
+    names = ["J", *(f"grads[{layer}]" for layer in range(len(case.thetas)))]
     for name, got, interval, part in zip(names, results, right, bound.parts, strict=True):
         if not bound.kink:
             yield Within(got, interval, part.error, name)
@@ -90,10 +98,23 @@ def against_arb(objective: Objective, precision: Precision) -> Claim:
         examples=40,
     )
     def inside(case: Case) -> Iterator[Relation]:
-        """The kernels' loss and gradient lie in the Arb enclosure plus
-        their rounding bound, logits of +-800 included."""
-        enclosure = enclose(case, objective)
-        yield from kernels_within([enclosure.loss, *enclosure.grads], case, objective, precision)
+        """Each entry of the kernels' loss and gradient is within its rounding bound of the graph's,
+        and the loss and the derivative along one direction lie in the Arb enclosure plus that
+        bound, logits of +-800 included."""
+        bound = reference(case, objective, precision, Allowance.STABLE)
+        J, *grads = results = _run(case, objective, precision)
+        for got, part in zip(results, bound.parts, strict=True):
+            centre = Interval(part.value, part.value)
+            yield Within(got, centre, part.error + own_rounding(part), "beside the graph")
+        rng = np.random.default_rng(0)
+        signs = [rng.choice([-1.0, 1.0], theta.shape) for theta in case.thetas]
+        loss, slope = enclose(case, objective, signs)
+        # Near a kink the kernels may be on one side of it and the exact value on the other.
+        sides = 2 if bound.kink else 1
+        yield Within(J, loss, sides * bound.loss.error, "J")
+        along = math.fsum(np.concatenate([*map(np.multiply, grads, signs)], None))
+        room = sides * sum(float(grad.error.sum()) for grad in bound.grads) + math.ulp(along)
+        yield Within(np.asarray(along), slope, room, "the derivative")
 
     return inside
 
@@ -126,7 +147,7 @@ def _expanded(objective: Objective) -> Callable[..., list[Any]]:
     net = Expanded(
         EXPANDED_SIZES,
         EXPANDED_M,
-        expressions.activation(objective.hidden),
+        expressions.activation(objective.units[0]),
         None if objective.softmax else expressions.activation(objective.output),
         expressions.distance(objective.loss, objective.softmax),
         network.REDUCTIONS[objective.reduction],

@@ -10,17 +10,17 @@ import sympy as sp
 from derivations.graph.formula import Formula
 from derivations.graph.layers import LAYERS
 from derivations.graph.lowering import lowered
-from derivations.graph.nodes import Axes, Graph, Map, Node, Stop, slot
+from derivations.graph.nodes import Axes, Graph, Node, Stop
 from derivations.graph.options import Tensor
 from derivations.graph.sizes import fitted
 from numeric.enclosure.intervals import Interval, ball_interval
 from numeric.graph.balls import output_ball, slope_ball
 from numeric.graph.interpreter import run, shape_at
 from numeric.graph.models import model_for
-from numeric.graph.plain import Plain
 from numeric.graph.rounding import Enclosure
 from numeric.rounding import FLOAT64
 from proofs_check.claims.claim import claim, for_each
+from proofs_check.claims.library.recurrence import Symbolic, entrywise
 from proofs_check.claims.relations import Relation, Within
 from proofs_check.operations.judging import Standard
 from proofs_check.operations.records import Case, grad
@@ -107,7 +107,7 @@ def against_arb(name: str, seed: int) -> Iterator[Relation]:
                 )
 
 
-class _Expanded(Plain):
+class _Expanded(Symbolic):
     """Writes each entry out as a SymPy expression in the inputs' entries, near one point."""
 
     def __init__(self) -> None:
@@ -122,20 +122,11 @@ class _Expanded(Plain):
             self.point[symbol] = sp.Float(array[entry], _DIGITS)
         return self.symbols[name]
 
-    def constant(self, array: Any) -> Any:
-        return _each(lambda x: sp.Rational(x) if np.isfinite(x) else sp.S(x), array * 1.0)
-
     def plain(self, x: Any) -> Any:
         return x.astype(float)
 
-    def map(self, op: Map, operands: Sequence[Any], shape: tuple[int, ...]) -> Any:
-        def entry(*values: Any) -> Any:
-            return op.expr.xreplace({slot(k): sp.S(value) for k, value in enumerate(values)})
-
-        return np.broadcast_to(_each(entry, *operands) if operands else np.array(op.expr), shape)
-
     def at_point(self, x: Any) -> Any:
-        return _each(lambda entry: sp.S(entry).xreplace(self.point).evalf(_DIGITS), x)
+        return entrywise(lambda entry: sp.S(entry).xreplace(self.point).evalf(_DIGITS), x)
 
     def largest(self, node: Node, axes: Axes, x: Any) -> Any:
         values = self.at_point(x).astype(float)
@@ -144,10 +135,6 @@ class _Expanded(Plain):
     def stopped(self, op: Stop, x: Any) -> Any:
         """A shift is differentiated like any other value, which shows that it does cancel."""
         return x if op.cancels else self.at_point(x)
-
-
-def _each(function: Any, *arrays: Any) -> Any:
-    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 
 
 @for_each({name: name for name in LAYERS})
@@ -163,6 +150,6 @@ def against_sympy(name: str, seed: int) -> Iterator[Relation]:
         )
         total = sp.Add(*(term for array in weighted for term in np.ravel(array)))
         for key in real:
-            slopes = expanded.at_point(_each(total.diff, expanded.symbols[key])).astype(float)
+            slopes = expanded.at_point(entrywise(total.diff, expanded.symbols[key])).astype(float)
             tensor, truth = grad(key), Interval(slopes - 1e-25, slopes + 1e-25)
             yield Within(found.values[tensor], truth, found.bounds[tensor], tensor)

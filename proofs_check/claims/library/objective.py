@@ -8,6 +8,7 @@ import sympy as sp
 from derivations.symbols import lam
 from derivations.written_out import Expanded, name_units
 from proofs_check.claims.claim import claim
+from proofs_check.claims.library.recurrence import by_the_reverse_pass
 from proofs_check.claims.relations import Equal, Relation
 
 NETWORKS = [
@@ -48,7 +49,7 @@ def unit_order(net: Expanded) -> Iterator[Relation]:
 def ignores_biases(net: Expanded) -> Iterator[Relation]:
     """R, the part of J that lam brings in, and its gradient do not depend on the biases."""
     R = net.J - net.J.subs(lam, 0)
-    gradient = [entry for grad in net.recurrence() for entry in grad - grad.subs(lam, 0)]
+    gradient = [entry for grad in by_the_reverse_pass(net) for entry in grad - grad.subs(lam, 0)]
     for part, theta in product([R, *gradient], net.thetas):
         yield from (Equal(*name_units(part.diff(bias), sp.S.Zero)) for bias in theta[:, 0])
 

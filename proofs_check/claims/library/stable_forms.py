@@ -7,6 +7,7 @@ import sympy as sp
 from derivations import backprop, network
 from derivations.activations import ACTIVATIONS
 from derivations.expansions import EXPANSIONS
+from derivations.graph.reverse import slope
 from derivations.losses import LOSSES, SOFTMAX_LOSSES
 from derivations.network import L, S
 from derivations.stable import RULES, Rule, stabilise, unfold
@@ -30,7 +31,7 @@ def rules(rule: Rule) -> Relation:
 def activations(definition: sp.Expr) -> Iterator[Relation]:
     """The stable value and slope of {} equal its definition and that definition's derivative."""
     yield Equal(unfold(stabilise(definition)), definition)
-    yield Equal(unfold(stabilise(backprop.slope(definition))), definition.diff(t))
+    yield Equal(unfold(stabilise(slope(definition))), definition.diff(t))
 
 
 @for_each(LOSSES | {f"softmax-{name}": cost for name, cost in SOFTMAX_LOSSES.items()})
@@ -38,7 +39,7 @@ def activations(definition: sp.Expr) -> Iterator[Relation]:
 def losses(distance: sp.Expr) -> Iterator[Relation]:
     """The stable value and slope of {} equal its definition and that definition's derivative."""
     yield Equal(unfold(stabilise(distance)), distance)
-    yield Equal(unfold(stabilise(backprop.slope(distance, h))), distance.diff(h))
+    yield Equal(unfold(stabilise(slope(distance, h))), distance.diff(h))
 
 
 @for_each(LOSSES)

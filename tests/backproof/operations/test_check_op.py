@@ -357,3 +357,39 @@ def test_no_window_is_all_padding():
         return y
 
     bp.check_op(f, (X,), against=layer, axes="h w").require()
+
+
+def test_a_term_that_the_trace_and_the_backward_pass_both_lose_is_no_pass():
+    def centred(x):
+        return x - float(x.mean())
+
+    x = np.arange(4.0) - 1.3
+    report = bp.check_op(centred, (x,), backward=lambda upstream, x: upstream)
+    assert report.verdict == "error" and "leaves the trace" in report.error
+    assert bp.compare_op(centred(x), centred, (x,), upstream=x, grads=[x]).verdict == "error"
+
+
+def _scaled_and_cache(x, w):
+    return x * w, (x, w)
+
+
+def _scaled_twice(x, w):
+    return x * w, x + w
+
+
+@pytest.mark.parametrize(
+    ("f", "backward"),
+    [
+        (lambda x, w: x * w, lambda g, x, w: (2 * g * w, g * x)),
+        (_scaled_and_cache, lambda g, cache: (2 * g * cache[1], g * cache[0])),
+        (_scaled_twice, lambda g, x, w: (2 * g[0] * w + g[1], g[0] * x + g[1])),
+        (_scaled_twice, lambda g, h, x, w: (2 * g * w + h, g * x + h)),
+    ],
+)
+def test_the_reproduction_prints_the_wrong_gradient_of_a_hand_written_backward(f, backward):
+    report = bp.check_op(f, (np.array([1.5, -2]), np.array([0.5, 3])), backward=backward)
+    printed = []
+    scope = {"f": f, f.__name__: f, "backward": backward, "print": printed.append}
+    exec(str(report).split("To reproduce:")[1], scope)
+    mismatch = report.findings[0].counterexample.mismatches[0]
+    assert printed[-1][0][mismatch.entry] == mismatch.got != mismatch.right

@@ -33,10 +33,18 @@ def assert_agrees(layer, f, inputs):
         np.testing.assert_allclose(a, b.detach().numpy(), rtol=1e-10, atol=1e-12, strict=True)
 
 
+# Each case compiles two kernels, so only a few are quick.
+QUICK = ("cross_entropy", 0), ("conv2d", 0), ("attention", 0)
+
+
 @pytest.mark.parametrize(
-    "turn", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in range(1, 8))]
+    ("name", "turn"),
+    [
+        pytest.param(name, turn, marks=() if (name, turn) in QUICK else pytest.mark.slow)
+        for name in LAYERS
+        for turn in range(8)
+    ],
 )
-@pytest.mark.parametrize("name", LAYERS)
 def test_each_built_in_is_pytorch_s(name, turn):
     pytest.importorskip("torch"), pytest.importorskip("jax")
     import random
@@ -51,6 +59,7 @@ def test_each_built_in_is_pytorch_s(name, turn):
     assert_agrees(bp.layer(name, **draw.options), draw.torch, inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shapes", "options"),
     [
@@ -140,10 +149,33 @@ def test_a_bad_formula_is_refused(text, words):
         ("conv2d", {}, (np.ones((1, 2, 2)), np.ones((1, 1, 3, 3))), "is empty"),
         ("embedding", {}, (np.array([3]), X), "from 0 to 2"),
         ("cross_entropy", {"reduction": "avg"}, (X, np.array([0, 1, 2])), "Unknown reduction"),
-        ("attention", {}, (np.ones((20_000, 1)),) * 3, "the limit is"),
+        (
+            "x[d]; i = range(999999999); j = range(999999999); y[i,j] = x[i]",
+            {},
+            (W,),
+            "more memory",
+        ),
         (LAYER_NORM, {}, (X, W, W), "A constant needs a value"),
     ],
 )
 def test_a_bad_call_is_refused(name, options, inputs, words):
     with pytest.raises(bp.InputError, match=words):
         bp.layer(name, **options).forward(*inputs)
+
+
+def test_a_definition_too_large_to_bound_is_refused():
+    x = np.ones((20_000, 1))
+    with pytest.raises(bp.InputError, match="the limit is"):
+        bp.compare_op(x, "attention", (x, x, x))
+
+
+def test_same_padding_with_a_stride_is_refused_as_ambiguous():
+    with pytest.raises(bp.InputError, match="Give the padding as a number"):
+        bp.layer("conv2d", stride=2, padding="same")(np.ones((1, 1, 4, 4)), np.ones((1, 1, 3, 3)))
+
+
+@pytest.mark.slow
+def test_a_power_with_a_tensor_as_exponent_has_its_slope_at_0():
+    x, p = np.array([0.0, 3.0]), np.array([2.0, 2.0])
+    dx, _ = bp.layer("y[n] = x[n]**p[n]").backward(np.ones(2), x, p)
+    assert dx.tolist() == [0, 6]

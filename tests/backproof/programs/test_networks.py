@@ -40,6 +40,14 @@ def test_a_network_is_its_files_one_result(traced):
     assert traced(CLASS, (" * (h > 0)", ""))[""].findings[0].code == "slope-missing"
 
 
+def test_an_activation_on_the_data_makes_it_no_plain_dense_network(traced):
+    assert "a dense network" in str(traced(CLASS)[""])
+    edits = ("self.X @", "np.tanh(self.X) @"), ("self.X.T @", "np.tanh(self.X).T @")
+    headline = str(traced(CLASS, *edits)[""]).splitlines()[0]
+    assert headline.startswith("PASS")
+    assert "only the backward pass was judged" in headline
+
+
 def test_a_right_slope_does_not_pass_for_a_network_that_cannot_be_called(traced):
     reports = traced(CLASS, ("e = np.exp(h @ self.B)", "e = np.exp(h @ self.C)"))
     assert (reports["relu_prime"].verdict, reports["Net"].verdict) == ("pass", "error")

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import import_module
 
 from derivations.errors import InputError
@@ -71,9 +70,11 @@ def derive(case):
     import numpy as np
 
     from backproof import compare
-    from derivations import equations, typeset
+    from derivations import typeset, worked
+    from derivations.effort import limited_effort
     from numeric.case import as_case
-    from numeric.enclosure.network import enclose
+    from numeric.dense.balls import enclose
+    from numeric.graph.dense import definition_of
 
     objective = parse(case)
     thetas = [np.array([[0, 1], [0.5, -30]]), np.array([[0.25, 1, -0.5]])]
@@ -81,10 +82,12 @@ def derive(case):
     with suppress(InputError):
         compare(1.0, thetas, *point, objective)
     with suppress(InputError):
-        enclose(as_case(*point, objective), objective)
-    for section in equations.derived(**asdict(objective)):
+        enclose(as_case(*point, objective), objective, thetas)
+    with limited_effort("This derivation"):
+        sections = worked.of_objective(definition_of(objective, 2))
+    for section in sections:
         for equation in section.equations:
-            typeset.as_cases(equation.right), typeset.as_latex(equation.right)
+            typeset.as_formula(equation.right), typeset.as_latex(equation.right)
 
 
 def analyse(case):

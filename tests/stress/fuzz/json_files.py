@@ -41,7 +41,8 @@ def counterexample(rng):
 
 
 def replay(content):
-    from backproof import compare, counterexamples
+    from backproof import compare
+    from backproof.stored import counterexamples
 
     saved = counterexamples.read(written({"case.json": content}))
     case = saved.case

@@ -85,7 +85,7 @@ def exchange(case):
 
 
 def check(case):
-    from backproof.checking import run
+    from backproof.networks.checking import run
 
     with _bound(case) as binding:
         report = run(binding, "mock")
@@ -94,9 +94,9 @@ def check(case):
 
 
 def _warm_up():
-    for module in ("backproof.adapters.protocol", "proofs_check.conformance.examine"):
+    for module in ("backproof.adapters.protocol", "proofs_check.networks.examine"):
         import_module(module)
-    import_module("backproof.checking"), import_module("derivations.expressions")
+    import_module("backproof.networks.checking"), import_module("derivations.expressions")
 
 
 TARGETS = {

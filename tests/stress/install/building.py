@@ -10,7 +10,7 @@ import zipfile
 from email import message_from_bytes
 from pathlib import Path
 
-from backproof.shadowing import PACKAGES
+from backproof.process.shadowing import PACKAGES
 from tests.stress.install.user import Failure, expect
 
 ROOT = Path(__file__).resolve().parents[3]

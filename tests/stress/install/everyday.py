@@ -49,6 +49,19 @@ for got, wanted in zip([J, *grads], [right[0], *right[1]], strict=True):
     np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-13)
 print("agrees, from", bp.__file__)
 """
+EXPORTED = """
+import sys
+sys.dont_write_bytecode = True
+sys.path.insert(0, "")
+sys.modules.update(backproof=None, numeric=None, derivations=None)
+import numpy as np
+import net, norm
+x = np.array([[1.0, 3.0]])
+np.testing.assert_allclose(norm.forward(x, [1, 2], [0, 0]), [[-1, 2]], rtol=1e-5)
+J, (grad,) = net.loss_and_grad([np.zeros((1, 3))], x, [[1]], 0)
+np.testing.assert_allclose([J, *grad[0]], [np.log(2), -0.5, -0.5, -1.5])
+print("agrees")
+"""
 DATA = "x,y,label\n" + "".join(f"{i / 8},{i * 3 % 8 / 8},{i // 4}\n" for i in range(8))
 
 
@@ -104,6 +117,13 @@ def other_commands(user):
     user.run(f"backproof certify model.npz {data}")
 
 
+def export(user):
+    user.run("backproof export layer_norm --out norm.py", writes=["norm.py"])
+    user.run("backproof export layer_norm --out norm.py --check", shows="is up to date")
+    user.run("backproof export --hidden tanh --out net.py", writes=["net.py"])
+    user.run(f"python {user.file('exported.py', EXPORTED)}", shows="agrees")
+
+
 def missing_extras(user):
     def advises(package, command):
         user.run(f"backproof {command}", status=2, shows=f"`pip install {package}`")
@@ -151,4 +171,4 @@ def _await(condition, message):
         time.sleep(0.05)
 
 
-CASES = (check, claims, custom_activation, other_commands, missing_extras, killed)
+CASES = (check, claims, custom_activation, other_commands, export, missing_extras, killed)

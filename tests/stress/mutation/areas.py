@@ -29,33 +29,34 @@ def _files(folder: str, names: str) -> tuple[str, ...]:
 # A maintainer would answer these by regenerating, so they say nothing of a mutant's meaning.
 STALENESS_TESTS = ("test_the_committed_files_are_up_to_date", "test_stale_missing_and_orphaned")
 
-CLAIMS = "tests/proofs_check/test_claims.py"
+CLAIMS = "tests/proofs_check/claims/test_claims.py"
 _OF_THE_THEORY = "upper/ or exact/ or certificate/ or proposition/"
 _OF_FORMULAS = f"not ({_OF_THE_THEORY} or lemma/ or inclusion/ or activation/)"
 
 _FORMULA_TESTS = (
     CLAIMS,
-    *_files("tests/numeric", "test_kernels test_elementary test_regeneration test_rounding"),
-    "tests/proofs_check/test_variants.py",
+    *_files("tests/numeric", "kernels/test_kernels kernels/test_elementary test_regeneration"),
+    "tests/numeric/dense/test_reference.py",
+    "tests/proofs_check/conformance/test_variants.py",
     *_files("tests/derivations", "test_definitions test_stable test_epsilon_guards"),
-    *_files("tests/derivations", "test_printer test_codegen test_written_out"),
+    *_files("tests/derivations", "codegen/test_* test_written_out"),
 )
 
 AREAS = (
     Area(
         "inclusion",
         ("numeric/inclusion/*.py",),
-        ("tests/numeric/test_inclusion*.py",),
+        ("tests/numeric/inclusion/*.py",),
         sample=50,
         whole=("numeric/inclusion/checker.py",),
     ),
     Area(
         "rounding",
-        ("numeric/rounding/*.py",),
+        ("numeric/rounding/*.py", "numeric/dense/*.py", "numeric/graph/running.py"),
         (
-            "tests/numeric/test_rounding*.py",
-            "tests/proofs_check/test_variants.py",
-            *_files("tests/backproof", "test_compare test_check"),
+            *_files("tests/numeric", "rounding/* dense/*"),
+            "tests/proofs_check/conformance/test_variants.py",
+            *_files("tests/backproof/networks", "test_compare test_check"),
         ),
         sample=200,
     ),
@@ -68,7 +69,7 @@ AREAS = (
         ),
         (
             "tests/derivations/test_bounds.py",
-            *_files("tests/numeric", "test_rademacher* test_certificate*"),
+            *_files("tests/numeric", "rademacher/* certificate/*"),
             CLAIMS,
         ),
         sample=110,
@@ -79,7 +80,8 @@ AREAS = (
         "derivations",
         _files(
             "derivations",
-            "activations losses network backprop stable expansions written_out epsilon_guards",
+            "activations losses network backprop stable expansions written_out epsilon_guards "
+            "graph/dense",
         ),
         _FORMULA_TESTS,
         sample=60,
@@ -89,7 +91,7 @@ AREAS = (
     Area(
         "generator",
         ("derivations/codegen/*.py", "derivations/codegen/templates/*.py.in"),
-        (*_FORMULA_TESTS, "tests/numeric/test_kernel_threads.py"),
+        (*_FORMULA_TESTS, "tests/numeric/kernels/test_threads.py"),
         sample=40,
         claims=_OF_FORMULAS,
         generates=True,

@@ -9,11 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock, patch
 
-from backproof import cli, workers
+from backproof import cli
 from backproof.cli import routes
+from backproof.process import workers
 from derivations.errors import InputError
-from proofs_check.conformance import examine
 from proofs_check.conformance.records import Finding
+from proofs_check.networks import examine
 
 _ROOT = Path(__file__).parents[3]
 _WORST_FIRST = ("fail", "error", "undecided", "warn", "pass")
@@ -43,6 +44,8 @@ def _run_here(function, jobs, timeout, done):
         except InputError as error:
             reply = error
         done(index, reply)
+        yield reply
+        yield reply
 
 
 def _undiagnosed(*arguments):

@@ -35,6 +35,12 @@ def test_right_code_raises_no_alarm(dtype):
     assert record["verdict"] in ("pass", "warn"), record["report"]
 
 
+def test_a_reference_that_overflows_does_not_crash_the_diagnosis():
+    pytest.importorskip("torch")
+    record = trials.run(2008)  # ELU in bfloat16, with logits in the thousands
+    assert record["verdict"] in ("pass", "warn", "undecided"), record["report"]
+
+
 def test_a_planted_fault_fails_the_run_and_says_how_to_rerun_it(capsys):
     arguments = f"--start {QUICK['float32']} --checks 1 --fault 0.001"
     assert main(arguments.split()) == 1

@@ -13,7 +13,7 @@ from numeric.rademacher import (
     exact_r0,
     exact_relu_r1,
     layer_complexity,
-    proposition_bound,
+    upper_bounds,
 )
 from numeric.rademacher import complexity as R
 from proofs_check.claims.claim import claim
@@ -115,7 +115,7 @@ def next_layer_without_two(H: Table, r0: Fraction) -> Relation:
 def all_layers(H: Table, r: Radii, activation: str) -> Relation:
     """Under R-1 and R-2, R_k <= 2^(k+1) r_0 ... r_k R(K) + (2 / sqrt n) times the sum over
     j = 1..k of 2^(k-j+1) r_j ... r_k."""
-    return AtMost(attained(H, r, activation), proposition_bound(H, r, activation))
+    return AtMost(attained(H, r, activation), upper_bounds(H, r, activation)[-1]["6.1(3)"])
 
 
 @claim("proposition/3/closed-form", evidence="symbolic", cases=[{"k": k} for k in range(9)])

@@ -1,0 +1,1 @@
+"""What people read: reports, safe terminal text, and progress."""

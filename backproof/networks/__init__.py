@@ -1,0 +1,1 @@
+"""Public calls on whole dense networks: judging them, and certifying them."""

@@ -1,0 +1,1 @@
+"""The process that backproof runs in, and the workers that it starts."""

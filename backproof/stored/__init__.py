@@ -1,0 +1,1 @@
+"""The files that backproof writes for later: counterexamples and test vectors."""

@@ -1,0 +1,1 @@
+"""Whole checks of a dense network, which join the judge with the diagnosis."""
