@@ -51,8 +51,11 @@ def reports(
         from backproof.programs.checking import run_advice
 
         other, is_empty = traced(networks_only=False), isinstance(error, NothingFoundError)
-        # Where a preset has met a part that it could not call, a right slope is no answer.
-        if instead := other.reports if is_empty else _instead(other):
+        # Where a preset has met a part that it could not call, a right slope is no answer. Nor is
+        # a network's pass that leaves out a gradient, which may be the part that is broken.
+        instead = other.reports if is_empty else _instead(other)
+        has_gaps = any(each.absent and each.verdict != "fail" for each in instead)
+        if instead and (is_empty or not (other.is_network and has_gaps)):
             return instead
         if advice := run_advice(target, calls=not isinstance(error, NoImplementation)):
             raise InputError(advice if is_empty else f"{error} {advice}") from None

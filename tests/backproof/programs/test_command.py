@@ -81,3 +81,12 @@ def test_a_right_step_does_not_clear_a_loss_that_a_preset_finds_broken(run):
     Path("net.py").write_text(f"{head}{line}{signature}\n        assert False\n{body}")
     status, output = run("check", "net.py")
     assert (status, "total_cost" in output) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_network_that_raises_is_not_cleared_by_a_call_that_leaves_a_gradient_out(run):
+    """With one hidden unit the wrong term broadcasts, and W2's gradient then fits no parameter."""
+    text = (ROOT / "tests/corpus/cs231n/fast_net.py").read_text()
+    Path("net.py").write_text(text.replace("reg * W2", "reg * X"))
+    status, output = run("check", "net.py")
+    assert (status, "could not be broadcast" in " ".join(output.split())) == (2, True)
